@@ -1,0 +1,1 @@
+//! What the collector asks of Linux and libc.

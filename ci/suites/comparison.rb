@@ -1,0 +1,46 @@
+# frozen_string_literal: true
+
+require_relative "worker"
+
+# Decides, for each test that tally fails, whether tally is to blame.
+class Comparison
+  # The kind is passed, skipped, failed (only under tally), shared (with the default), excluded or flaky.
+  Verdict = Struct.new(:name, :kind, :result, :default_result)
+
+  def initialize(tally, default, exclusions, pattern:, full:)
+    @tally = tally
+    @default = default
+    @exclusions = exclusions
+    @pattern = pattern
+    @full = full
+  end
+
+  def run(unit)
+    ours = @tally.run(unit, pattern: @pattern)
+    theirs = baseline(unit, ours.select { |_, result| result.bad? }.keys)
+    ours.map { |name, result| Verdict.new(name, judge(unit, name, result, theirs[name]), result, theirs[name]) }
+  end
+
+  private
+
+  def baseline(unit, failures)
+    return @default.run(unit, pattern: @pattern) if @full || failures.include?(Worker::PROCESS)
+
+    failures.empty? ? {} : @default.run(unit, only: failures)
+  end
+
+  # Only the same ending under the default excuses a crash or a hang: neither an exclusion nor a second try does.
+  def judge(unit, name, ours, theirs)
+    return ours.status == "pass" ? :passed : :skipped unless ours.bad?
+    return :shared if ours.status == theirs&.status
+    return :failed if ours.fatal? || name == Worker::PROCESS
+    return :excluded if @exclusions.key?(name)
+
+    passes_alone?(unit, name) ? :flaky : :failed
+  end
+
+  def passes_alone?(unit, name)
+    again = @tally.run(unit, only: [name])
+    again[name]&.status == "pass" && again.values.none?(&:bad?)
+  end
+end

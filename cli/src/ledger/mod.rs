@@ -1,0 +1,7 @@
+//! Reads ledgers, as people keep them, in bounded memory.
+
+mod line;
+pub mod processes;
+pub mod reader;
+pub mod record;
+mod source;

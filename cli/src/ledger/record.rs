@@ -1,0 +1,128 @@
+//! One ledger record, as docs/ledger.md defines it.
+
+use serde::{Deserialize, Serialize};
+
+/// The newest format that this program reads.
+pub const FORMAT_VERSION: u64 = 1;
+
+#[derive(Clone, Copy, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Minor,
+    Major,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    Newobj,
+    Malloc,
+    Method,
+    Capi,
+    Stress,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[serde(rename_all = "lowercase")]
+pub enum MajorBy {
+    Oldgen,
+    Oldmalloc,
+    Shady,
+    Nofree,
+    Force,
+}
+
+/// A kind, cause or reason as the ledger spells it.
+pub fn spelling(word: impl std::fmt::Debug) -> String {
+    format!("{word:?}").to_lowercase()
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Phases {
+    pub mark: u64,
+    pub sweep: u64,
+    pub compact: u64,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Boundary {
+    pub capacity: u64,
+    pub reserve: u64,
+    pub used: u64,
+    pub free: u64,
+    pub allocated: u64,
+    pub reclaimed: u64,
+    pub live: Option<u64>,
+    pub garbage: Option<u64>,
+    pub pending: u64,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Extreme {
+    pub capacity: u64,
+    pub used: u64,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Record {
+    pub tally_ledger: u64,
+    pub pid: u64,
+    pub sequence: u64,
+    pub start_sequence: u64,
+    pub ractor: u64,
+    pub kind: Kind,
+    pub global: bool,
+    pub cause: Cause,
+    pub major_by: Option<MajorBy>,
+    pub uptime_ns: u64,
+    pub unix_time_ns: u64,
+    pub end_uptime_ns: u64,
+    pub cpu_ns: Phases,
+    pub wall_ns: Phases,
+    pub pauses: u64,
+    pub pause_total_ns: u64,
+    pub pause_max_ns: u64,
+    pub malloc_allocated: u64,
+    pub malloc_freed: u64,
+    pub promoted: u64,
+    pub rss: u64,
+    pub total_time_ns: u64,
+    pub outside_time_ns: u64,
+    pub mark_start: Boundary,
+    pub mark_end: Boundary,
+    pub sweep_end: Boundary,
+    pub compact_start: Option<Boundary>,
+    pub compact_end: Option<Boundary>,
+    pub high: Extreme,
+    pub low: Extreme,
+}
+
+impl Record {
+    /// The record's boundaries with their names, earliest first.
+    pub fn boundaries(&self) -> impl Iterator<Item = (&'static str, &Boundary)> {
+        [
+            ("mark_start", Some(&self.mark_start)),
+            ("mark_end", Some(&self.mark_end)),
+            ("sweep_end", Some(&self.sweep_end)),
+            ("compact_start", self.compact_start.as_ref()),
+            ("compact_end", self.compact_end.as_ref()),
+        ]
+        .into_iter()
+        .filter_map(|(name, boundary)| Some((name, boundary?)))
+    }
+
+    pub fn last_boundary(&self) -> &Boundary {
+        self.compact_end.as_ref().unwrap_or(&self.sweep_end)
+    }
+
+    /// The part of `allocated` that this collection's compaction added.
+    pub fn moved(&self) -> u64 {
+        let around = self.compact_start.as_ref().zip(self.compact_end.as_ref());
+        around.map_or(0, |(start, end)| end.allocated.saturating_sub(start.allocated))
+    }
+
+    /// When the process booted, in Unix time.
+    pub fn boot_ns(&self) -> u64 {
+        self.unix_time_ns.saturating_sub(self.uptime_ns)
+    }
+}

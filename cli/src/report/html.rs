@@ -1,0 +1,55 @@
+//! `tally report --html`: one page, with no script and nothing to fetch.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use html_escape::encode_text;
+use plotters::style::RGBColor;
+
+use super::plot::PLOTS;
+use super::summary::{PLOTTED_LIMIT, Summary};
+use super::tables::{overview, tables};
+use crate::ledger::reader;
+
+/// Processes after this many start with their plots folded away.
+const UNFOLDED: usize = 4;
+
+pub fn page(summary: &Summary, paths: &[PathBuf]) -> Result<String> {
+    let mut page = String::from(include_str!("head.html"));
+    let logs: Vec<_> = paths.iter().map(|path| reader::name(path)).collect();
+    writeln!(page, "<h1>tally report</h1>\n<p class=logs>{}</p>\n<dl>", encode_text(&logs.join(", ")))?;
+    for (label, figure) in overview(summary) {
+        writeln!(page, "<dt>{label}<dd>{}", encode_text(&figure))?;
+    }
+    writeln!(page, "</dl>")?;
+
+    for table in tables(summary) {
+        writeln!(page, "<h2>{}</h2>\n<div class=scroll><table>", encode_text(&table.title))?;
+        for (index, row) in table.rows.iter().enumerate() {
+            let tag = if index == 0 { "th" } else { "td" };
+            page.push_str("\n<tr>");
+            row.iter().try_for_each(|cell| write!(page, "<{tag}>{}", encode_text(cell)))?;
+        }
+        writeln!(page, "</table></div>")?;
+    }
+
+    writeln!(page, "<h2>Over time</h2>\n<p>Where collections share a point, it shows the highest of them.</p>")?;
+    if summary.processes.len() > PLOTTED_LIMIT {
+        writeln!(page, "<p>The log's first {PLOTTED_LIMIT} processes are plotted. Choose another with --pid.</p>")?;
+    }
+    let plotted = summary.processes.iter().filter_map(|process| Some((process.pid, process.series.as_ref()?)));
+    for (index, (pid, series)) in plotted.enumerate() {
+        writeln!(page, "<details{}><summary>Process {pid}</summary>", if index < UNFOLDED { " open" } else { "" })?;
+        for plot in &PLOTS {
+            write!(page, "<figure><figcaption><b>{}</b>", plot.title)?;
+            for trace in plot.traces {
+                let RGBColor(red, green, blue) = trace.colour;
+                write!(page, " <span><i style='background:rgb({red},{green},{blue})'></i>{}</span>", trace.label)?;
+            }
+            writeln!(page, "</figcaption>\n{}</figure>", plot.svg(series)?)?;
+        }
+        writeln!(page, "</details>")?;
+    }
+    Ok(page)
+}

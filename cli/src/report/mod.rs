@@ -1,0 +1,65 @@
+//! `tally report`: what a ledger says, for a terminal, a script or a browser.
+
+mod cycle;
+mod html;
+mod plot;
+mod series;
+mod summary;
+mod tables;
+mod trend;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::text;
+use summary::Summary;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Print the collection with this sequence number, boundary by boundary
+    #[arg(long, value_name = "N")]
+    cycle: Option<u64>,
+    /// Read only this process's records
+    #[arg(long)]
+    pid: Option<u64>,
+    /// Print JSON, for scripts
+    #[arg(long)]
+    json: bool,
+    /// Write one self-contained page with plots
+    #[arg(long, value_name = "PAGE.html", value_parser = page_path, conflicts_with_all = ["cycle", "json"])]
+    html: Option<PathBuf>,
+}
+
+/// Insists on the suffix, or `--html *.log` would overwrite the first log.
+fn page_path(name: &str) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(name);
+    let is_page =
+        path.extension().is_some_and(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm"));
+    is_page.then_some(path).ok_or("this names the page to write, and must end in .html")
+}
+
+pub fn run(paths: &[PathBuf], options: &Options, out: &mut impl Write) -> Result<()> {
+    if let Some(sequence) = options.cycle {
+        return cycle::run(paths, sequence, options.pid, options.json, out);
+    }
+    let summary = Summary::read(paths, options.pid)?;
+    if let Some(path) = &options.html {
+        let name = text::printable(&path.to_string_lossy());
+        std::fs::write(path, html::page(&summary, paths)?).with_context(|| format!("cannot write {name}"))?;
+        writeln!(out, "Wrote {name}. Skipped {}.", summary.skipped.describe())?;
+    } else if options.json {
+        serde_json::to_writer_pretty(&mut *out, &summary).map_err(std::io::Error::from)?;
+        writeln!(out)?;
+    } else {
+        for (label, figure) in tables::overview(&summary) {
+            writeln!(out, "{label:13}{figure}")?;
+        }
+        for table in tables::tables(&summary) {
+            writeln!(out, "\n{}", table.title)?;
+            text::table(out, &table.rows)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! Figures, tables and other people's text, as a terminal should show them.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use tabwriter::{Alignment, TabWriter};
+
+pub fn bytes(count: u64) -> String {
+    bytesize::ByteSize(count).display().iec().to_string()
+}
+
+pub fn duration(ns: u64) -> String {
+    match ns {
+        0 => "0".into(),
+        ..60_000_000_000 => format!("{:.2?}", Duration::from_nanos(ns)),
+        60_000_000_000..3_600_000_000_000 => format!("{:.1}min", ns as f64 / 60e9),
+        _ => format!("{:.1}h", ns as f64 / 3600e9),
+    }
+}
+
+/// `count` with whichever noun agrees with it.
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// Spells out control and invisible characters, so that `text` cannot drive a terminal or forge a line.
+pub fn printable(text: &str) -> String {
+    let escape = |c: char| if matches!(c, '"' | '\'' | '\\') { c.to_string() } else { c.escape_debug().to_string() };
+    text.chars().map(escape).collect()
+}
+
+/// Writes rows with the first column flush left and the others flush right.
+pub fn table(out: &mut impl Write, rows: &[Vec<String>]) -> io::Result<()> {
+    let width = rows.iter().map(|row| row[0].chars().count()).max().unwrap_or(0);
+    let mut aligned = TabWriter::new(out).minwidth(0).padding(1).alignment(Alignment::Right);
+    for row in rows {
+        writeln!(aligned, "{:width$}\t {}\t", row[0], row[1..].join("\t "))?;
+    }
+    aligned.flush()
+}

@@ -3,7 +3,7 @@
 # Lists, shows and revises products, as HTML or JSON.
 class ProductsController < ActionController::Base
   PAGE = 10
-  BATCH = 100
+  BATCH = 40
 
   layout "application"
   skip_forgery_protection

@@ -46,27 +46,45 @@ source_package() {
   rm -rf "$work"
 }
 
+host_libraries() {
+  env -u RUBY_GC_LIBRARY "$RUBY" -r "$BENCH/libraries.rb" -e 'print Libraries::HOST'
+}
+
+# compile DESTINATION LIB_DIR|"" EXTCONF [EXTCONF_ARGUMENT...]
+compile() {
+  local destination=$1 lib=$2 work=$LIBRARIES/work
+  shift 2
+  need_packages build-essential
+  say "building ${destination##*/} for $RUBY"
+  rm -rf "$work" && mkdir -p "$work"/{build,lib} "${destination%/*}"
+  [[ -z $lib ]] || cp -rL "$lib/." "$work/lib"
+  if ! (
+    unset RUBY_GC_LIBRARY MAKEFLAGS
+    cd "$work/build" && "$RUBY" "$@" && make -j"$(nproc)" install-so sitearchdir="$work/lib" sitelibdir="$work/lib"
+  ) >"$destination.log" 2>&1; then
+    tail -n 30 "$destination.log" >&2
+    die "could not build ${destination##*/}; the whole log is $destination.log"
+  fi
+  rm -rf "$destination"
+  mv "$work/lib" "$destination"
+  rm -rf "$work"
+}
+
 # extension NAME SUITE SOURCE_PACKAGE LIB_DIR EXTCONF [EXTCONF_ARGUMENT...]
 # Builds a C extension for $RUBY, once. LIB_DIR and EXTCONF are relative to the top of the source package.
 extension() {
-  local name=$1 suite=$2 package=$3 lib=$4 extconf=$5 host
-  shift 5
-  host=$(env -u RUBY_GC_LIBRARY "$RUBY" -r "$BENCH/libraries.rb" -e 'print Libraries::HOST')
-  [[ ! -d $host/$name ]] || return 0
-  need_packages build-essential
-  source_package "$suite" "$package"
-  local tree=$LIBRARIES/source/$package work=$LIBRARIES/work log=$host/$name.log
-  say "building $name for $RUBY"
-  rm -rf "$work" && mkdir -p "$work/build" "$host"
-  cp -rL "$tree/$lib" "$work/lib"
-  if ! (
-    unset RUBY_GC_LIBRARY MAKEFLAGS
-    cd "$work/build" && "$RUBY" "$tree/$extconf" "$@" &&
-      make -j"$(nproc)" install-so sitearchdir="$work/lib" sitelibdir="$work/lib"
-  ) >"$log" 2>&1; then
-    tail -n 30 "$log" >&2
-    die "could not build $name; the whole log is $log"
-  fi
-  mv "$work/lib" "$host/$name"
-  rm -rf "$work"
+  local destination tree=$LIBRARIES/source/$3
+  destination=$(host_libraries)/$1
+  [[ ! -d $destination ]] || return 0
+  source_package "$2" "$3"
+  compile "$destination" "$tree/$4" "$tree/$5" "${@:6}"
+}
+
+# Builds the benchmark's own extension for $RUBY, unless it is up to date.
+build_instruments() {
+  local destination
+  lock_libraries
+  destination=$(host_libraries)/instruments
+  [[ $destination/instruments.so -nt $BENCH/instruments/instruments.c ]] ||
+    compile "$destination" "" "$BENCH/instruments/extconf.rb"
 }

@@ -31,7 +31,7 @@ end
 
 documents = Array.new(8) { |i| "= Manual\n:toc:\n\n#{Array.new(SECTIONS) { |j| section((i * SECTIONS) + j) }.join}" }
 
-figures = Program.measure(300, warmup: 20) do |index|
+figures = Program.measure(220, warmup: 20) do |index|
   html = Asciidoctor.convert(documents[index % documents.size], attributes: { "product" => "edition #{index}" })
   Program.check("sections", html.scan("<h2 ").size, SECTIONS)
   Program.check("substitutions", html.scan("in edition #{index},").size, SECTIONS)

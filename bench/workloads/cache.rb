@@ -16,7 +16,7 @@ size.times { |key| cache[key] = Entry.build(key, 0) }
 random = Random.new(1)
 writes = 0
 
-figures = Program.measure(25_000) do
+figures = Program.measure(16_000) do
   100.times do
     key = random.rand(size)
     entry = cache[key]

@@ -24,7 +24,7 @@ documents = Array.new(8) do |document|
   [JSON.generate(orders), orders.sum { |order| order[:items].sum { |item| item[:count] * item[:cents] } }]
 end
 
-figures = Program.measure(4000, warmup: 100) do |index|
+figures = Program.measure(2500, warmup: 100) do |index|
   text, cents = documents[index % documents.size]
   customers = reshape(JSON.parse(text))
   Program.check("total", customers.sum { |customer| customer["cents"] }, cents)

@@ -29,7 +29,7 @@ products = Array.new(20) do |id|
 end
 total = products.sum { |product| product["cents"] }
 
-figures = Program.measure(2500, warmup: 100) do |page|
+figures = Program.measure(2000, warmup: 100) do |page|
   html = Liquid::Template.parse(SOURCE).render!("shop" => { "name" => "shop" }, "page" => page, "products" => products)
   Program.check("footer", html.end_with?("<footer>20 products, #{total + page} cents</footer>\n"))
   html.sum

@@ -17,7 +17,7 @@ end
 
 attachment = Random.new(1).bytes(6000)
 
-figures = Program.measure(500, warmup: 30) do |index|
+figures = Program.measure(700, warmup: 30) do |index|
   text = Words.sentence(index, 200)
   mail = Mail.read_from_string(compose(index, text, attachment))
   Program.check("headers", [mail.subject, mail.to.last], ["Café order #{index}", "r#{index + 2}@example.com"])

@@ -5,7 +5,7 @@
 #   compact=1 serve also after Process.warmup and after GC.verify_compaction_references
 require_relative "../app/customer"
 
-customer = Customer.new(Program.scaled(Program.number(:rows, 200_000)))
+customer = Customer.new(Program.scaled(Program.number(:rows, 110_000)))
 if Program.text(:compact)
   serve = -> { 100.times { |index| customer.request(index) } }
   serve.call

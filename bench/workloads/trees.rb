@@ -11,7 +11,7 @@ DEPTHS = [4, 6, 8, 10, 12, 14].freeze
 kept_depth = Math.log2(Program.scaled(2**19)).floor
 kept = tree(kept_depth)
 
-figures = Program.measure(1500, warmup: 12) do |index|
+figures = Program.measure(1200, warmup: 12) do |index|
   depth = DEPTHS[index % DEPTHS.size]
   (1 << (14 - depth)).times { Program.check("nodes", nodes(tree(depth)), (2 << depth) - 1) }
 end

@@ -1,0 +1,64 @@
+# frozen_string_literal: true
+
+require "json"
+require "open3"
+require_relative "system"
+
+module Driver
+  # A measured program with its arguments. `trace` is the number of seconds between samples of its RSS, if any.
+  Job = Data.define(:path, :arguments, :libraries, :trace) do
+    def self.of(path, libraries: false, trace: nil, **arguments) = new(path, arguments, libraries, trace)
+
+    def with_arguments(**more) = with(arguments: arguments.merge(more))
+
+    # Runs it in a fresh process and returns its figures, or {error:}.
+    def run(peer, yjit:, wrapper: [])
+      System.need_libraries(peer.ruby) if libraries
+      output, errors, status, rss = capture(peer.environment, *wrapper, *command(peer, yjit))
+      return { error: failure(status, errors) } unless status.success?
+
+      figures = JSON.parse(output.lines.last, symbolize_names: true)
+      return { error: "ran under the #{figures[:collector]} collector" } if figures[:collector] == unwanted(peer)
+      return { error: "YJIT was #{yjit ? "off" : "on"}" } if figures[:yjit] != yjit
+
+      figures.merge({ rss_trace: rss, stderr: (errors unless errors.empty?) }.compact)
+    end
+
+    private
+
+    def unwanted(peer) = ("default" if peer.modular?)
+
+    # No program here needs ten minutes beyond the time that it was told to run for.
+    def time_limit = 600 + arguments.fetch(:seconds, 0) + arguments.fetch(:cap, 0)
+
+    def command(peer, yjit)
+      [peer.ruby, yjit ? "--yjit" : "--disable=yjit", *peer.flags, File.join(BENCH, path),
+       *arguments.map { |name, value| "#{name}=#{value}" }]
+    end
+
+    def capture(environment, *command)
+      Open3.popen3(environment, *command) do |input, output, errors, child|
+        input.close
+        readers = [output, errors].map { |pipe| Thread.new { pipe.read.scrub } }
+        rss = sample_rss(child) if trace
+        Process.kill(:KILL, child.pid) unless child.join(time_limit)
+        [*readers.map(&:value), child.value, rss]
+      end
+    end
+
+    # [seconds, MB] pairs, read from outside so that sampling allocates nothing in the program.
+    def sample_rss(child)
+      samples = []
+      start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+      until child.join(trace) || (time = Process.clock_gettime(Process::CLOCK_MONOTONIC) - start) > time_limit
+        kilobytes = File.read("/proc/#{child.pid}/status")[/^VmRSS:\s+(\d+)/, 1]
+        samples << [time.round(2), (kilobytes.to_i / 1024.0).round(1)] if kilobytes
+      end
+      samples
+    rescue Errno::ENOENT, Errno::ESRCH
+      samples
+    end
+
+    def failure(status, errors) = "#{status.to_s.sub(/\Apid \d+ /, "")}\n#{errors.lines.first(25).join}"
+  end
+end

@@ -1,0 +1,75 @@
+# frozen_string_literal: true
+
+module Driver
+  # A suite's results as Markdown, with columns aligned so that it reads as well in a terminal.
+  class Report
+    attr_reader :results
+
+    def initialize(results)
+      @results = results
+      @blocks = []
+      @targets = []
+    end
+
+    def paragraph(text) = @blocks << text
+
+    def table(header, rows)
+      return if rows.empty?
+
+      cells = [header, *rows].map { |row| row.map { |cell| show(cell).gsub("|", "\\|") } }
+      widths = cells.transpose.map { |column| column.map(&:size).max }
+      cells.insert(1, widths.map { |width| "-" * width })
+      paragraph(cells.map { |row| "| #{row.zip(widths).map { |cell, width| cell.ljust(width) }.join(" | ")} |" }
+                     .join("\n"))
+    end
+
+    # One row for each case and peer. `columns` maps headings to keys.
+    def medians(columns, cases: results.cases)
+      rows = results.pairs.select { |name, _| cases.include?(name) }.map do |name, peer|
+        [name, peer, *columns.values.map { |key| with_spread(name, peer, key) }]
+      end
+      table(["Case", "Peer", *columns.keys], rows)
+    end
+
+    # One table for each peer but the first, with geometric means.
+    def ratios(columns)
+      results.peers.each do |peer|
+        base = results.base_of(peer)
+        next if base == peer
+
+        rows = results.cases.map { |name| [name, *columns.values.map { |key| results.ratio(name, key, peer, base) }] }
+        rows << ["geometric mean", *columns.values.map { |key| results.mean_ratio(key, peer, base) }]
+        table(["#{peer} / #{base}", *columns.keys], rows)
+      end
+    end
+
+    def at_most(what, value, limit) = target(what, value, "at most #{limit}") { value <= limit }
+
+    def at_least(what, value, limit) = target(what, value, "at least #{limit}") { value >= limit }
+
+    def with_spread(name, peer, key)
+      spread = results.spread(name, peer, key)
+      "#{show(results.median(name, peer, key))}#{" ±#{(spread * 100).round}%" if spread}"
+    end
+
+    # Three significant digits.
+    def show(value)
+      return value.nil? ? "-" : value.to_s unless value.is_a?(Float)
+      return value.round.to_s if value.abs >= 100 || value == value.round
+
+      format("%.#{(2 - Math.log10(value.abs).floor).clamp(0, 6)}f", value)
+    end
+
+    def finish
+      table(%w[Figure Measured Target Verdict], @targets)
+      "#{@blocks.join("\n\n")}\n"
+    end
+
+    private
+
+    def target(what, value, goal)
+      verdict = value.nil? ? "not measured" : { true => "met", false => "MISSED" }.fetch(yield)
+      @targets << [what, value, goal, verdict]
+    end
+  end
+end

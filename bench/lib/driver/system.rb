@@ -1,0 +1,43 @@
+# frozen_string_literal: true
+
+require "etc"
+require "rbconfig"
+require_relative "../../libraries"
+
+module Driver
+  # A mistake in the command line or the set-up, reported without a backtrace.
+  class Refusal < StandardError; end
+
+  BENCH = File.expand_path("../..", __dir__)
+
+  # What the benchmark needs from the machine, fetched or built on first use.
+  module System
+    class << self
+      def need_packages(*names) = once(names) { shell("need_packages", *names) }
+
+      def need_libraries(ruby) = once([:libraries, ruby]) { shell("#{BENCH}/fetch-libraries", ruby: ruby) }
+
+      def need_instruments(ruby) = once([:instruments, ruby]) { shell("build_instruments", ruby: ruby) }
+
+      def library_path(name) = File.join(RbConfig::CONFIG["modular_gc_dir"].to_s, "librubygc.#{name}.so")
+
+      def description
+        { ruby: RUBY_DESCRIPTION, cpu: File.read("/proc/cpuinfo")[/^model name\s*: (.*)/, 1], cpus: Etc.nprocessors,
+          kernel: Etc.uname[:release], load: File.read("/proc/loadavg").to_f,
+          environment: ENV.select { |name, _| name.match?(/\A(RUBY_GC_|TALLY_(?!CACHE|CLI)|LD_PRELOAD|MALLOC_)/) } }
+      end
+
+      private
+
+      def once(key)
+        (@done ||= {})[key] ||= yield
+      end
+
+      def shell(*command, ruby: RbConfig.ruby)
+        script = 'set -euo pipefail; source "$1/../ci/lib/common.sh"; source "$1/lib/libraries.sh"; shift; "$@"'
+        system({ "RUBY" => ruby }, "bash", "-c", script, "bench/run", BENCH, *command) ||
+          raise(Refusal, "could not run #{command.join(" ")}")
+      end
+    end
+  end
+end

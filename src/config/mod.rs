@@ -1,1 +1,9 @@
 //! Settings, as people type them.
+
+mod settings;
+mod tuning;
+mod values;
+
+pub use settings::{Setting, Settings};
+pub use tuning::Tuning;
+pub use values::{LogTarget, MemoryLimit, Torture};

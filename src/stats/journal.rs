@@ -1,0 +1,111 @@
+//! Takes the collector's account of each collection and passes it to the ledger, the log and the profiler.
+
+use super::cycle::{Cycle, PauseKind};
+use super::log::{Log, LogBatch};
+use super::pauses::Pauses;
+use super::profiler::Profiler;
+use super::ring;
+use crate::config::{LogTarget, Settings};
+use std::collections::VecDeque;
+
+const RECENT_CYCLES: usize = 1024;
+
+/// Guarded by the VM lock.
+pub struct Journal {
+    recent: VecDeque<Cycle>,
+    /// The next record's `sequence`.
+    closed: u64,
+    log: Option<Log>,
+    pub profiler: Profiler,
+    pub pauses: Pauses,
+}
+
+impl Journal {
+    pub fn new(settings: &Settings) -> Self {
+        let mut recent = VecDeque::new();
+        // Its pages are touched only as it fills. If this fails, it grows as far as it can.
+        let _ = recent.try_reserve_exact(RECENT_CYCLES);
+        let log = settings.log.clone().map(Log::new);
+        Self { recent, closed: 0, log, profiler: Profiler::default(), pauses: Pauses::default() }
+    }
+
+    pub fn set_log(&mut self, target: Option<LogTarget>) {
+        if self.log.as_ref().map(Log::target) != target.as_ref() {
+            self.log = target.map(Log::new);
+        }
+    }
+
+    /// A collection has started.
+    pub fn opened(&mut self, cycle: &Cycle) {
+        self.profiler.open(cycle);
+    }
+
+    /// A pause has worked on an open collection.
+    pub fn updated(&mut self, cycle: &Cycle) {
+        self.profiler.update(cycle, cycle.marked);
+    }
+
+    /// A collection is over.
+    pub fn closed(&mut self, cycle: &Cycle) {
+        self.profiler.update(cycle, true);
+        ring::push(&mut self.recent, RECENT_CYCLES, *cycle);
+        if let Some(log) = &mut self.log {
+            log.push(self.closed, cycle);
+        }
+        self.closed += 1;
+    }
+
+    pub fn pause(&mut self, kind: PauseKind, ns: u64) {
+        self.pauses.record(kind, ns);
+    }
+
+    pub fn profiling(&self) -> bool {
+        self.profiler.enabled
+    }
+
+    /// The lines that are due, to be written once the VM lock is released.
+    pub fn take_log(&mut self) -> Option<LogBatch> {
+        self.log.as_mut()?.take()
+    }
+
+    /// The latest closed collections, oldest first.
+    pub fn recent(&self) -> impl DoubleEndedIterator<Item = &Cycle> + ExactSizeIterator {
+        self.recent.iter()
+    }
+
+    /// The `sequence` of the first of `recent`; the others follow by one.
+    pub fn first_recent_sequence(&self) -> u64 {
+        self.closed - self.recent.len() as u64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ring_keeps_the_newest_and_their_numbers() {
+        let mut journal = Journal::new(&Settings::default());
+        for start_sequence in 0..1030 {
+            journal.closed(&Cycle { start_sequence, ..Cycle::default() });
+        }
+        assert!(journal.recent().map(|cycle| cycle.start_sequence).eq(6..1030));
+        assert_eq!(journal.first_recent_sequence(), 6);
+        assert!(journal.take_log().is_none());
+    }
+
+    #[test]
+    fn setting_the_same_log_again_keeps_its_lines() {
+        let dir = tempfile::tempdir().unwrap();
+        let log = Some(LogTarget::File(dir.path().join("log").into()));
+        let mut journal = Journal::new(&Settings::default());
+        journal.closed(&Cycle::default());
+        journal.set_log(log.clone());
+        journal.closed(&Cycle::default());
+        journal.set_log(log);
+        journal.take_log().unwrap().write();
+        assert!(journal.take_log().is_none());
+        let line: serde_json::Value = serde_json::from_slice(&std::fs::read(dir.path().join("log")).unwrap()).unwrap();
+        assert_eq!(line["sequence"], 1);
+    }
+}

@@ -4,6 +4,7 @@ require_relative "program/histogram"
 require_relative "program/memory"
 require_relative "program/pauses"
 require_relative "program/steps"
+require_relative "program/toggle"
 
 # What every measured program shares. A program takes NAME=VALUE arguments, checks its own answers,
 # and prints its figures as one line of JSON.
@@ -38,13 +39,21 @@ module Program
     # Times `count` steps (scaled), after `warmup` untimed ones. The block takes the step's number and returns an
     # Integer that depends on its results; those are folded into `answer`, which must not depend on the collector.
     #
-    # With the argument majors=N it runs until N majors have finished instead, or for cap=SECONDS.
+    # These arguments change what is measured:
+    #   majors=N cap=SECONDS  run until N majors have finished, or the time is up
+    #   seconds=N             run for that long
+    #   toggle=FEATURE        switch a feature on and off between blocks of steps; see Toggle
+    #   footprint=1           take no timed step, and give the RSS of the live data
     def measure(count, warmup: 0, &step)
       first = warmup.zero? ? 0 : scaled(warmup)
       first.times(&step)
       steps = Steps.new(first)
-      majors = number(:majors)
-      majors ? steps.through_majors(majors, number(:cap, 60), &step) : steps.times(scaled(count), &step)
+      return steps.through_majors(number(:majors), number(:cap, 60), &step) if text(:majors)
+      return steps.for_seconds(number(:seconds), &step) if text(:seconds)
+      return Toggle.new(text(:toggle), steps).measure(scaled(count), &step) if text(:toggle)
+      return { live_mb: Memory.footprint } if text(:footprint)
+
+      steps.times(scaled(count), &step)
     end
 
     def report(figures)

@@ -92,18 +92,19 @@ module Driver
         jobs.each do |name, job|
           (round.odd? ? peers.reverse : peers).each do |peer|
             # MMTk is several times slower than the others, far beyond the noise that more runs would remove.
-            sample(name, job, tune(name, job, peer)) unless peer.name == "mmtk" && round.positive?
+            next if peer.name == "mmtk" && round.positive?
+
+            tuned = tune(name, job, peer)
+            keep(name, tuned, execute(job, tuned))
           end
         end
       end
     end
 
-    def sample(name, job, peer, **how)
-      figures = execute(job, peer, **how)
-      figures = yield figures if block_given? && !figures[:error]
-      results.add(name, peer.name, figures.merge(environment: peer.environment.compact))
+    def keep(name, peer, figures, label: peer.name)
+      results.add(name, label, figures.merge(environment: peer.environment.compact))
       results.save(path("json"))
-      warn "#{@name}: #{name} under #{peer.name}: #{figures[:error] ? "FAILED" : progress(figures)}"
+      warn "#{@name}: #{name} under #{label}: #{figures[:error] ? "FAILED" : progress(figures)}"
     end
 
     def execute(job, peer, **how) = job.with_arguments(size: options.size).run(peer, yjit: options.yjit, **how)

@@ -8,6 +8,13 @@ module Program
       def peak = field("status", "VmHWM")
       def pss = field("smaps_rollup", "Pss")
       def private_dirty = field("smaps_rollup", "Private_Dirty")
+      def page_faults = Integer(File.read("/proc/self/stat").rpartition(")").last.split[7])
+
+      # Process.warmup collects, compacts and returns what is free, malloc's included.
+      def footprint
+        Process.warmup
+        rss
+      end
 
       private
 

@@ -27,7 +27,10 @@ module Program
       figures.merge(capped: !done)
     end
 
-    private
+    def for_seconds(seconds, &step)
+      deadline = Program.now + (seconds * 1e9).to_i
+      measured { take(&step) while Program.now < deadline }
+    end
 
     def take
       start = Program.now
@@ -36,6 +39,8 @@ module Program
       @answer = ((@answer * 31) + result) & 0xffff_ffff
       @index += 1
     end
+
+    private
 
     def measured
       pauses = Pauses.new

@@ -1,0 +1,33 @@
+# RUBY=path names a Ruby configured with --with-modular-gc. ARGS is passed on by demo, bench and soak.
+
+export RUBY DESTDIR
+unexport RUBY_GC_LIBRARY
+
+.PHONY: help install demo test bench soak lint
+
+help:
+	@echo 'make install [RUBY=path] [DESTDIR=dir]  build tally for that Ruby, or the one on PATH, and install it'
+	@echo 'make demo    [RUBY=path]                run a program under the default collector and under tally'
+	@echo 'make test    [RUBY=path]                run the tests on that Ruby, or on every cached one'
+	@echo 'make bench   [RUBY=path] [ARGS=--help]  run the benchmark'
+	@echo 'make soak    [RUBY=path] [ARGS=--help]  run generated programs for as long as asked'
+	@echo 'make lint                               run the linters'
+	@echo 'Without RUBY, demo, test, bench and soak first build Ruby 3.4.5 from Debian, once.'
+
+install:
+	@ci/install
+
+demo:
+	@ci/with-tally bench/demo $(ARGS)
+
+test:
+	@ci/test
+
+bench:
+	@ci/with-tally bench/run $(ARGS)
+
+soak:
+	@ci/with-tally tests/ruby/soak $(ARGS)
+
+lint:
+	@ci/lint

@@ -1,0 +1,29 @@
+# frozen_string_literal: true
+
+# Checks lib/ against sig/. Debian packages no sound static checker, so this calls every method under RBS's run-time
+# checker, which raises on any argument, block argument or result that its signature does not allow.
+
+ENV.update("RBS_TEST_TARGET" => "Tally::*", "RBS_TEST_OPT" => "-I sig", "RBS_TEST_LOGLEVEL" => "error")
+require "rbs/test/setup"
+require "stringio"
+Dir["lib/tally/*.rb"].each { |file| require "./#{file}" }
+
+loader = RBS::EnvironmentLoader.new.tap { |it| it.add(path: Pathname("sig")) }
+signatures = RBS::DefinitionBuilder.new(env: RBS::Environment.from_loader(loader).resolve_type_names)
+Tally.constants.map { |name| Tally.const_get(name) }.grep(Module).each do |mod|
+  name = RBS::TypeName.new(namespace: RBS::Namespace.parse("::Tally::"), name: mod.name[/\w+\z/].to_sym)
+  { mod => signatures.build_instance(name), mod.singleton_class => signatures.build_singleton(name) }.each do |own, sig|
+    methods = (own.instance_methods(false) + own.private_instance_methods(false)).grep_v(/RBS_TEST/)
+    missing = methods - sig.methods.keys
+    abort "#{mod} has no signature for #{missing.join(", ")}" unless missing.empty?
+  end
+end
+
+Tally::Support.obstacle
+
+app = ->(_env) { [200, { "content-type" => "text/plain" }, ["hello"]] }
+samples = []
+errors = StringIO.new
+Tally::Middleware.new(app) { |sample, _env| samples << sample }.call({ "rack.errors" => errors }).last.close
+# The middleware reports its own errors, a type error included, and does not raise them.
+abort "the middleware gave no sample: #{errors.string}" unless samples.one? && errors.string.empty?

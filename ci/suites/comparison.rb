@@ -17,16 +17,17 @@ class Comparison
 
   def run(unit)
     ours = @tally.run(unit, pattern: @pattern)
-    theirs = baseline(unit, ours.select { |_, result| result.bad? }.keys)
+    theirs = baseline(unit, ours.reject { |_, result| result.status == "pass" }.keys)
     ours.map { |name, result| Verdict.new(name, judge(unit, name, result, theirs[name]), result, theirs[name]) }
   end
 
   private
 
-  def baseline(unit, failures)
-    return @default.run(unit, pattern: @pattern) if @full || failures.include?(Worker::PROCESS)
+  # Skipped tests are compared too, since tests skip what a collector lacks.
+  def baseline(unit, doubtful)
+    return @default.run(unit, pattern: @pattern) if @full || doubtful.include?(Worker::PROCESS)
 
-    failures.empty? ? {} : @default.run(unit, only: failures)
+    doubtful.empty? ? {} : @default.run(unit, only: doubtful)
   end
 
   # Only the same ending under the default excuses a crash or a hang: neither an exclusion nor a second try does.

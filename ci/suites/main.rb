@@ -26,7 +26,7 @@ parser.on("--gc", "only what touches GC, object space, weak references, fork, fi
 parser.on("-n", "--name REGEXP", Regexp, "only tests whose name matches")
 parser.on("-j", "--jobs N", Integer, "processes at once (default: #{options[:jobs]})")
 parser.on("--yjit", "have YJIT compile every method")
-parser.on("--full-default", "run everything under the default collector too, not only what tally failed")
+parser.on("--full-default", "run everything under the default collector too, not only what tally failed or skipped")
 parser.on("--timeout SECONDS", Integer, "one test's time before it counts as hung (default: 300)")
 parser.on("--library NAME", "the RUBY_GC_LIBRARY to test (default: tally)")
 parser.on("--build DIR", "the host's build directory (default: #{options[:build]})")

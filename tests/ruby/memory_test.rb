@@ -1,0 +1,106 @@
+# frozen_string_literal: true
+
+require_relative "support/tally_test"
+
+# Giving memory back, and running out of it.
+class MemoryTest < TallyTest
+  SPIKES = { slots: ->(_) { "x" * 100 }, buffers: ->(i) { "x" * (1000 + (i % 7 * 300)) } }.freeze
+  COUNTS = { slots: 1_000_000, buffers: 80_000 }.freeze
+
+  # Spikes, keeps one object in `one_in`, and does light work until that share of the growth has been returned.
+  # Release is paced by the clock, so the work has pauses, and is given three times the ten seconds that it should need.
+  def assert_returns(share, kind, one_in: nil)
+    settle
+    base = rss
+    peak = nil
+    aside do
+      spike = Array.new(COUNTS[kind] / 1000) { Array.new(1000, &SPIKES[kind]) }
+      peak = rss
+      @kept = spike.each_slice(one_in / 1000).map { |rows| rows[0][0] } if one_in
+      spike.clear
+    end
+    assert_operator peak - base, :>, 100 * MB
+    goal = peak - ((peak - base) * share)
+    3000.times { rss <= goal ? break : churn(2000) || sleep(0.01) }
+    assert_operator rss, :<=, goal, "from #{base} to #{peak}"
+  end
+
+  scenario "a spike of slots is returned unasked" do
+    assert_returns 0.9, :slots
+    assert_operator counter(:released_bytes), :>, 100 * MB
+    assert_equal GC.stat(:total_freed_pages) * PAGE, counter(:released_bytes)
+    assert_predicate counter(:outside_time_ns), :positive?
+  end
+
+  scenario "a spike of malloc buffers is returned unasked" do
+    assert_returns 0.9, :buffers
+    assert_predicate counter(:malloc_trims), :positive?
+  end
+
+  jemalloc = Dir["/usr/lib/*/libjemalloc.so.2"].first
+  scenario "a spike of malloc buffers is returned under jemalloc", env: { LD_PRELOAD: jemalloc } do
+    skip "libjemalloc2 is not installed" unless jemalloc
+    assert_returns 0.9, :buffers
+  end
+
+  scenario "most of a spike is returned when one object in 10000 is kept" do
+    assert_returns 0.7, :slots, one_in: 10_000
+    assert_equal ["x" * 100], @kept.uniq
+  end
+
+  scenario "a sawtooth does not release and refault its pages each time" do
+    tooth = -> { aside { Array.new(100) { Array.new(1000) { "x" * 100 } }.clear } }
+    5.times { tooth.call }
+    assert_operator rise(-> { counter(:released_bytes) }) { 20.times { tooth.call } }, :<, 20 * 16 * MB / 3
+  end
+
+  portable "steady churn does not grow the heap" do
+    ring = Array.new(50_000)
+    turn = -> { 1_500_000.times { |i| ring[i % ring.size] = "x" * (i & 127) } }
+    pages = Array.new(4) { turn.call && GC.stat(:heap_allocated_pages) }
+    assert_operator pages.last * PAGE, :<, 100 * MB
+  end
+
+  # Ruby itself needs about 450 MB of address space to boot, for its shape tree and its cache.
+  [700, 2000].each do |megabytes|
+    portable "Ruby boots and works in #{megabytes} MB of address space", rlimit_as: megabytes * MB do
+      heap = ballast(1_000_000)
+      buffer = "x" * (64 * MB)
+      assert Thread.new { ballast_intact?(heap) }.value
+      assert_equal 64 * MB, buffer.size
+    end
+  end
+
+  { slots: -> { "x" * 600 }, buffers: -> { String.new(capacity: MB) } }.each do |kind, make|
+    # Out of slots, the default collector aborts, for it has no room to raise in.
+    scenario "running out of #{kind} raises NoMemoryError, and the program can go on",
+             portable: kind == :buffers, rlimit_as: 700 * MB do
+      2.times do
+        hoard = Array.new(2_000_000)
+        assert_raises(NoMemoryError) do
+          hoard.each_index { |i| hoard[i] = make.call }
+        ensure
+          hoard.clear
+        end
+        GC.start
+      end
+      assert ballast_intact?(ballast)
+      assert_stat GC.stat
+    end
+  end
+
+  portable "garbage is collected before memory is refused", rlimit_as: 700 * MB do
+    sizes = Array.new(6) do
+      hoard = Array.new(100) { String.new(capacity: MB) }
+      3.times { minor }
+      hoard.size.tap { hoard.clear }
+    end
+    assert_equal 600, sizes.sum
+  end
+
+  portable "an absurd request raises NoMemoryError" do
+    assert_raises(NoMemoryError) { String.new(capacity: 1 << 60) }
+    assert_raises(NoMemoryError) { +"grown" << String.new(capacity: 1 << 60) }
+    assert_stat GC.stat
+  end
+end

@@ -1,0 +1,111 @@
+# frozen_string_literal: true
+
+require_relative "support/tally_test"
+
+# Statistics while Ractors start and finish.
+class RactorTest < TallyTest
+  COUNTS = %i[count minor_gc_count major_gc_count global_gc_count].freeze
+  TIMES = %i[time marking_time sweeping_time].freeze
+
+  # Allocates and reads in turn; returns the broken identities.
+  def self.read_while_working(rounds)
+    reads = Array.new(rounds) do |round|
+      Heap.churn(4000)
+      Heap.minor if round % 16 == 7
+      [GC.stat(scope: :ractor), GC.stat(scope: :global), GC.stat]
+    end
+    own, global, plain = reads.transpose
+    (own + plain).flat_map { |stat| Identities.broken_in_stat(stat) } +
+      global.flat_map { |stat| Identities.broken_in_counts(stat) } +
+      Identities.broken(rising: [own, global].all? { |rows| Identities.rising?(rows, COUNTS + TIMES) })
+  end
+
+  scenario "identities hold while four Ractors start and finish", env: SLICED do
+    @heap = ballast(100_000)
+    finished = Array.new(3) do
+      start_major
+      ractors = Array.new(4) do |i|
+        Ractor.new(i) { |n| [RactorTest.read_while_working(20 + (10 * n)), GC.stat(scope: :ractor)] }
+      end
+      assert_empty RactorTest.read_while_working(40)
+      ractors.map { |ractor| ractor_value(ractor) }.tap { until_one_ractor }
+    end.flatten(1)
+    assert_empty finished.flat_map(&:first)
+    # A Ractor may collect once more while it hands over its value.
+    assert_includes 0..12, GC.stat(:count, scope: :global) - GC.stat(:count, scope: :ractor) -
+                           finished.sum { |_, stat| stat[:count] }
+    assert_ledger
+    assert ballast_intact?(@heap)
+  end
+
+  scenario "a collection belongs to the Ractor that started it" do
+    @heap = ballast
+    GC.disable
+    main = GC.stat(scope: :ractor)
+    born, worked, plain, count = ractor_value(Ractor.new do
+      first = GC.stat(scope: :ractor)
+      2.times { GC.start }
+      Heap.minor
+      [first, GC.stat(scope: :ractor), GC.stat, GC.count]
+    end)
+    assert_equal [0, 0, 0, 0, 0], born.values_at(*COUNTS, :time)
+    assert_equal [3, 0, 0, 3], worked.values_at(*COUNTS)
+    assert_predicate worked[:time], :positive?
+    assert_equal main.slice(*COUNTS), GC.stat(scope: :ractor).slice(*COUNTS)
+    assert_in_delta main[:heap_live_slots], worked[:heap_live_slots], 5000
+
+    base = RUBY_VERSION >= "4.1" ? born : main
+    assert_equal [base[:count] + 3, base[:minor_gc_count] + 1, base[:major_gc_count] + 2, base[:count] + 3],
+                 [*plain.values_at(:count, :minor_gc_count, :major_gc_count), count]
+    assert_equal RUBY_VERSION >= "4.1" ? main[:count] : count, GC.count
+  end
+
+  scenario "global totals keep finished Ractors, also across fork" do
+    GC.disable
+    before = GC.stat(scope: :global)
+    Array.new(4) { Ractor.new { 2.times { GC.start } } }.each { |ractor| ractor_value(ractor) }
+    until_one_ractor
+    GC.start
+    expected = COUNTS.zip([9, 0, 1, 8]).map { |key, more| before[key] + more }
+    assert_equal expected, GC.stat(scope: :global).values_at(*COUNTS)
+    assert_equal(expected, in_fork { GC.stat(scope: :global).values_at(*COUNTS) })
+  end
+
+  scenario "a read stops nobody" do
+    idle = Ractor.new { Ractor.receive }
+    GC.disable
+    assert_equal 0, rise(-> { counter(:pause_count) }) { 1000.times { GC.stat(scope: :global) } }
+    idle.send(:done)
+    assert_equal :done, ractor_value(idle)
+  end
+
+  scenario "the profiler and the ledger record every Ractor's collections" do
+    GC.disable
+    GC::Profiler.enable
+    GC.start
+    ractor_value(Ractor.new { GC.start })
+    records = GC::Profiler.raw_data
+    assert_equal 2, records.size
+    assert_equal records[1][:GC_PAUSE_TIME], records[1][:GC_STOP_TIME] + records[1][:GC_STW_TIME]
+    assert_equal([[1, false], [2, true]], GC::Tally.cycles(limit: 2).map { |cycle| cycle.values_at(:ractor, :global) })
+  end
+
+  scenario "GC::Tally works in any Ractor" do
+    GC.start
+    answers = ractor_value(Ractor.new do
+      [GC::Tally::VERSION, GC::Tally.stat, GC::Tally.pages, GC::Tally.pauses, GC::Tally.cycles].map(&:class) <<
+        [true, false].include?(GC::Tally.idle(0.001))
+    end)
+    assert_equal [String, Hash, Hash, Hash, Array, true], answers
+  end
+
+  portable "allocations in finished Ractors are counted" do
+    skip "4.1's default counts per Ractor" if RUBY_VERSION >= "4.1" && !defined?(GC::Tally)
+    counted = rise(-> { GC.stat(:total_allocated_objects) }) do
+      Array.new(4) { Ractor.new { 100_000.times { Object.new } } }.each { |ractor| ractor_value(ractor) }
+      until_one_ractor
+      GC.start
+    end
+    assert_includes 400_000..401_000, counted
+  end
+end

@@ -1,0 +1,38 @@
+# frozen_string_literal: true
+
+# Forks and Ractors, the same way on every host.
+module Parallel
+  module_function
+
+  # Forks, and returns a lambda that waits for the block's value. What the block raises is raised by the lambda.
+  def start_fork(&)
+    reader, writer = IO.pipe(binmode: true)
+    pid = fork { answer(writer, &) }
+    writer.close
+    lambda do
+      data = reader.read.tap { reader.close }
+      status = Process.wait2(pid).last
+      raise Minitest::Assertion, "the forked child ended with #{status}" unless status.success?
+
+      Marshal.load(data).tap { |value| raise value if value.is_a?(Exception) } # rubocop:disable Security/MarshalLoad
+    end
+  end
+
+  def in_fork(&) = start_fork(&).call
+
+  def answer(writer)
+    value = begin
+      yield
+    rescue StandardError, Minitest::Assertion => e
+      e
+    end
+    writer.write(Marshal.dump(value))
+  end
+
+  def ractor_value(ractor) = ractor.respond_to?(:value) ? ractor.value : ractor.take
+
+  # A Ractor's value arrives a little before it stops counting as alive.
+  def until_one_ractor
+    sleep 0.01 while Ractor.count > 1
+  end
+end

@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# Sourced by tests/ruby/run and tests/ruby/soak: finds the host, and puts minitest and the C fixture on its load path.
+
+tests=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# shellcheck source=ci/lib/common.sh
+source "$tests/../../ci/lib/common.sh"
+
+# Each test chooses its own settings.
+unset RUBYOPT RUBYLIB MAKEFLAGS "${!RUBY_GC_@}" RUBY_FREE_AT_EXIT \
+  TALLY_{PAUSE_TARGET,MEMORY_LIMIT,LOG,VERIFY,SAFE,TORTURE,CGROUP_ROOT}
+
+RUBY=$(command -v "${RUBY:-$TALLY_CACHE/hosts/3.4.5/bin/ruby}") || die "no Ruby: set RUBY=path, or run ci/build-host"
+work=$TALLY_CACHE/tests
+mkdir -p "$work"
+exec 9>"$work/lock"
+flock 9
+
+# Debian 12's minitest needs mutex_m, which the hosts lack.
+if [[ ! -d $work/minitest ]]; then
+  say "fetching minitest"
+  (cd "$work" && private_apt deb trixie download ruby-minitest >&2)
+  dpkg-deb -x "$work"/ruby-minitest_*.deb "$work/unpacked"
+  mv "$work"/unpacked/usr/share/rubygems-integration/all/gems/minitest-*/lib "$work/minitest"
+  rm -r "$work"/ruby-minitest_*.deb "$work/unpacked"
+fi
+
+fixture=$work/fixture-$({ realpath "$RUBY" && "$RUBY" -v && cat "$tests"/ext/*; } | sha256sum | cut -c 1-16)
+if [[ ! -e $fixture/fixture.so ]]; then
+  command -v make >/dev/null || need_packages build-essential
+  say "building the C fixture for $RUBY"
+  mkdir -p "$fixture"
+  (cd "$fixture" && "$RUBY" "$tests/ext/extconf.rb" >/dev/null && make -s >/dev/null)
+fi
+exec 9>&-
+
+export RUBYLIB=$work/minitest:$fixture

@@ -1,0 +1,83 @@
+# frozen_string_literal: true
+
+require "minitest"
+require "fixture"
+require_relative "heap"
+require_relative "identities"
+require_relative "parallel"
+
+# The base of every test class. The runner spawns a Ruby for each scenario, and scenario.rb runs the block there.
+# Plain `test_` methods run in the runner itself, and start their own children.
+class TallyTest < Minitest::Test
+  include Heap
+  include Identities
+  include Parallel
+
+  class << self
+    def bodies = @bodies ||= {}
+
+    # A block that must pass under tally. Stderr must be empty, or one line that matches `warning`.
+    # Other options go to Child.run.
+    def scenario(title, portable: false, warning: nil, **options, &body)
+      name = register(title, body)
+      define_method(name) do
+        needs_tally unless portable
+        assert_predicate run_body(name, warning, options)[:assertions], :positive?, "the scenario asserted nothing"
+      end
+    end
+
+    # A block that must pass under the default collector too.
+    def portable(title, **, &) = scenario(title, portable: true, **, &)
+
+    # A block that must give the same value under tally as under the default.
+    def like_default(title, &body)
+      name = register(title, body)
+      define_method(name) do
+        expected = run_body(name, nil, { env: { RUBY_GC_LIBRARY: nil } })[:value]
+        refute_empty expected
+        assert_equal expected, run_body(name, nil, {})[:value]
+      end
+    end
+
+    private
+
+    def register(title, body)
+      name = "test_#{title.tr(' ', '_')}"
+      raise ArgumentError, "#{name} is defined twice" if bodies.key?(name)
+
+      bodies[name] = body
+      name
+    end
+  end
+
+  def needs_tally
+    skip "needs tally" unless Child.library
+  end
+
+  # The block's value, or the class and message of what it raised.
+  def outcome
+    yield
+  rescue StandardError => e
+    [e.class, e.message]
+  end
+
+  private
+
+  def run_body(name, warning, options)
+    file = Object.const_source_location(self.class.name).first
+    Child.run("#{__dir__}/scenario.rb", file, self.class.name, name, **options) do |child, dir|
+      assert child.success? && File.exist?("#{dir}/.result"), child.to_s
+      result = Marshal.load(File.binread("#{dir}/.result")) # rubocop:disable Security/MarshalLoad
+      skip result[:skip] if result[:skip]
+      assert_stderr warning, child.stderr
+      result
+    end
+  end
+
+  def assert_stderr(warning, text)
+    return assert_empty(text) unless warning
+
+    assert_equal 1, text.lines.size, "expected one warning, got #{text.inspect}"
+    assert_match warning, text
+  end
+end

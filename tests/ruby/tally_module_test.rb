@@ -1,0 +1,92 @@
+# frozen_string_literal: true
+
+require_relative "support/tally_test"
+
+# GC::Tally's counters and pause histogram.
+class TallyModuleTest < TallyTest
+  STAT_KEYS = %i[
+    capacity_bytes reserve_bytes used_bytes free_bytes allocated_bytes reclaimed_bytes old_bytes promoted_bytes
+    released_bytes nursery_bytes memory_limit_bytes limited_time_ns pause_count pause_total_ns pause_max_ns
+    outside_time_ns minor_objects_scanned minor_blocks_visited major_slices malloc_trims
+  ].freeze
+
+  def assert_histogram(histogram)
+    bounds, counts = histogram[:buckets].transpose
+    assert_equal [bounds.sort.uniq, counts.sort, histogram[:count]], [bounds, counts, counts.last]
+    percentiles = histogram.values_at(:p50_ns, :p90_ns, :p99_ns, :p999_ns, :max_ns, :total_ns)
+    assert_equal percentiles.sort, percentiles
+    assert_operator bounds.last, :>=, histogram[:max_ns]
+  end
+
+  scenario "the version is the crate's" do
+    assert_equal File.read("#{__dir__}/../../Cargo.toml")[/^version = "(.+)"/, 1], GC::Tally::VERSION
+    assert_predicate GC::Tally::VERSION, :frozen?
+  end
+
+  scenario "stat has GC.stat's three forms" do
+    assert_empty STAT_KEYS - GC::Tally.stat.keys
+    assert_equal [Integer], (GC::Tally.stat.values + STAT_KEYS.map { |key| counter(key) }).map(&:class).uniq
+    hash = { mine: 1 }
+    assert_same hash, GC::Tally.stat(hash)
+    assert_equal [:mine, *GC::Tally.stat.keys], hash.keys
+    assert_equal(0, allocations { GC::Tally.stat(hash) && counter(:used_bytes) })
+    assert_raises(ArgumentError) { counter(:nothing) }
+    assert_raises(TypeError) { counter("used_bytes") }
+  end
+
+  scenario "its bytes add up at every read", env: SLICED do
+    @heap = ballast
+    start_major
+    400.times do
+      churn(4000)
+      GC::Tally.stat => { capacity_bytes:, reserve_bytes:, used_bytes:, free_bytes:, allocated_bytes:, reclaimed_bytes: }
+      assert_equal capacity_bytes, reserve_bytes + used_bytes + free_bytes
+      assert_equal used_bytes, allocated_bytes - reclaimed_bytes
+    end
+  end
+
+  scenario "promoted and old bytes follow survivors" do
+    settle
+    before = GC::Tally.stat
+    aside { @heap = Array.new(20_000) { "x" * 100 } }
+    bytes = 20_000 * Fixture.slot_size("x" * 100)
+    3.times { minor }
+    %i[promoted_bytes old_bytes].each { |key| assert_in_epsilon bytes, counter(key) - before[key], 0.05, key }
+    aside { @heap.clear }
+    GC.start
+    assert_in_delta before[:old_bytes], counter(:old_bytes), bytes / 20
+    assert_operator counter(:promoted_bytes), :>=, before[:promoted_bytes] + bytes
+  end
+
+  scenario "the histogram holds every pause by kind", env: SLICED do
+    @heap = ballast
+    start_major
+    finish_major
+    churn(1_000_000)
+    GC.start
+    GC.disable
+    pauses = GC::Tally.pauses
+    kinds = pauses[:kinds]
+    assert_equal %i[full minor slice sweep], kinds.keys.sort
+    [pauses, *kinds.values].each { |histogram| assert_histogram histogram }
+    %i[count total_ns].each { |key| assert_equal(pauses[key], kinds.values.sum { |kind| kind[key] }) }
+    assert_equal GC::Tally.stat.values_at(:pause_count, :pause_total_ns, :pause_max_ns),
+                 pauses.values_at(:count, :total_ns, :max_ns)
+  end
+
+  scenario "nothing resets the histogram" do
+    settle
+    GC.disable
+    full = -> { GC::Tally.pauses[:kinds][:full][:count] }
+    assert_equal 3, rise(full) { 3.times { GC.start || GC::Profiler.clear } }
+    assert_equal(full.call, in_fork { full.call })
+  end
+
+  scenario "bad arguments are refused" do
+    [{ limit: -1 }, { since: -1 }, { unknown: 1 }].each { |bad| assert_raises(ArgumentError) { GC::Tally.cycles(**bad) } }
+    assert_raises(TypeError) { GC::Tally.cycles(limit: "1") }
+    [-1, Float::NAN].each { |bad| assert_raises(ArgumentError) { GC::Tally.idle(bad) } }
+    [nil, "1"].each { |bad| assert_raises(TypeError) { GC::Tally.idle(bad) } }
+    [0, 1, 1r / 1000, 1e30, Float::INFINITY].each { |fine| assert_includes [true, false], GC::Tally.idle(fine) }
+  end
+end

@@ -4,10 +4,9 @@ require "rbconfig"
 
 # Requiring this file puts everything that bench/fetch-libraries has cached on the load path.
 module Libraries
-  CACHE = ENV.fetch("TALLY_CACHE", "").then do |cache|
-    xdg = ENV.fetch("XDG_CACHE_HOME", "")
-    cache.empty? ? File.join(xdg.empty? ? File.join(Dir.home, ".cache") : xdg, "tally") : cache
-  end
+  # The same directory as in ci/lib/common.sh.
+  set = ENV.to_h.reject { |_, value| value.empty? }
+  CACHE = set["TALLY_CACHE"] || File.join(set["XDG_CACHE_HOME"] || File.join(Dir.home, ".cache"), "tally")
   ROOT = File.expand_path("libraries", CACHE)
 
   # An extension works only with the installation that it was built for.

@@ -50,7 +50,7 @@ module Program
       steps = Steps.new(first)
       return steps.through_majors(number(:majors), number(:cap, 60), &step) if text(:majors)
       return steps.for_seconds(number(:seconds), &step) if text(:seconds)
-      return Toggle.new(text(:toggle), steps).measure(scaled(count), &step) if text(:toggle)
+      return Toggle.new(text(:toggle), steps).measure(&step) if text(:toggle)
       return { live_mb: Memory.footprint } if text(:footprint)
 
       steps.times(scaled(count), &step)
@@ -59,7 +59,8 @@ module Program
     def report(figures)
       require "json"
       yjit = defined?(RubyVM::YJIT.enabled?) ? RubyVM::YJIT.enabled? : false
-      puts JSON.generate({ collector: GC.config[:implementation], yjit: yjit, **figures })
+      puts JSON.generate({ collector: GC.config[:implementation], yjit:, **figures })
+      $stdout.flush
     end
   end
 end

@@ -12,8 +12,8 @@ def work(customer, figures, gate)
   GC.start
   figures.puts
   gate.gets
-  figures.puts(JSON.generate({ **served.slice(:wall_s, :gc_s, :steps), limited_s: limited_s,
-                               pss_mb: Program::Memory.pss, dirty_mb: Program::Memory.private_dirty }))
+  memory = { pss_mb: Program::Memory.pss, dirty_mb: Program::Memory.private_dirty }
+  figures.puts(JSON.generate({ **served.slice(:wall_s, :gc_s, :steps), **memory, limited_s: }))
   gate.gets
   customer.check_rows
 end

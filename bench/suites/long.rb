@@ -25,7 +25,8 @@ module Driver
       plot(:rss, :rss_trace)
       quarters = results.pairs.to_h { |name, peer| [peer, quarters(results.values(name, peer, :rss_trace).first)] }
       report.table(["Mean RSS, MB", "First quarter", "Second", "Third", "Last"], quarters.map(&:flatten))
-      report.at_most("RSS, last quarter over third", Results.quotient(*quarters.fetch("tally", []).values_at(3, 2)), FLAT)
+      _, _, third, last = quarters["tally"]
+      report.at_most("RSS, last quarter over third", Results.quotient(last, third), FLAT)
     end
 
     def quarters(trace)

@@ -45,7 +45,7 @@ module Driver
 
     def latencies
       report.medians({ **COSTS, "Steps" => :steps, "Majors" => :majors, **LATENCIES })
-      report.medians(OWN)
+      report.medians(OWN, peers: results.peers - ["default"])
       capped = results.runs.select { |run| run[:capped] }
       return if capped.empty?
 
@@ -62,9 +62,9 @@ module Driver
       report.at_most("rails: p99.9", across_majors("rails", :p999_ms), 1.0)
     end
 
-    # A run that the cap stopped before its first major says nothing about majors.
+    # A run that the cap stopped before tally's first major had ended would flatter it.
     def across_majors(name, key)
-      results.ratio(name, key) if %w[default tally].all? { |peer| results.median(name, peer, :majors)&.positive? }
+      results.ratio(name, key) if results.of(name, "tally").all? { |run| !run[:capped] || run[:majors] > 1 }
     end
 
     def own_pauses

@@ -12,8 +12,9 @@ module Driver
     RECORD = %w[perf record --quiet --event cpu-clock --freq 2999 --clockid CLOCK_MONOTONIC
                 --call-graph dwarf,8192 --mmap-pages 16M --no-buildid-cache --no-buildid].freeze
     # A frame that only a pause has on its stack. Anything that it calls counts too, such as Ruby's marking and free.
-    TALLY_PAUSE = /pause.*\(.*librubygc\.[^\/]*\.so\)$/
+    TALLY_PAUSE = %r{pause.*\(.*librubygc\.[^/]*\.so\)$}
     DEFAULT_PAUSE = / gc_(start|continue|rest|sweep|sweep_step|sweep_continue|marks_continue)(\.\S+)? \(/
+    FREE = / (cfree|free|__libc_free)\S* \(.*lib(c|jemalloc)\.so/
     CLOCK = /clock_gettime|\[vdso\]/
 
     private
@@ -38,7 +39,8 @@ module Driver
       paused = stacks.grep(pause)
       clocks = stacks.count { |stack| stack.match?(CLOCK) && (stack.match?(pause) || stack.include?("librubygc.")) }
       figures.merge(samples: stacks.size, paused_samples: paused.size, sampled: paused.size.fdiv(stacks.size),
-                    reported: figures[:gc_s] / figures[:cpu_s], clock_percent: 100.0 * clocks / stacks.size)
+                    reported: figures[:gc_s] / figures[:cpu_s], clock_percent: 100.0 * clocks / stacks.size,
+                    less_free_s: figures[:cpu_s] * paused.grep_v(FREE).size / stacks.size)
     end
 
     # The stacks sampled during the measured steps.
@@ -51,12 +53,14 @@ module Driver
 
     def present
       report.medians({ "Samples" => :samples, "In a pause" => :paused_samples, "Sampled share" => :sampled,
-                       "Reported share" => :reported, "Reading clocks, %" => :clock_percent })
+                       "Reported share" => :reported, "Reading clocks, %" => :clock_percent,
+                       "GC s, less libc's free" => :less_free_s })
+      report.ratios({ "GC s, less libc's free" => :less_free_s })
       results.pairs.each do |name, peer|
         figure = ->(key) { results.median(name, peer, key) }
         gap = Results.quotient((figure[:reported] - figure[:sampled]).abs * 100, figure[:sampled])
-        error = report.show(Results.quotient(200, Math.sqrt(figure[:paused_samples])))
-        report.at_most("#{name}, #{peer}: reported against sampled, % (±#{error})", gap, 10)
+        error = Results.quotient(200, Math.sqrt(figure[:paused_samples]))
+        report.at_most("#{name}, #{peer}: reported against sampled, % (sampling error #{report.show(error)})", gap, 10)
         report.at_most("#{name}, #{peer}: samples in the collector's clock reads, %", figure[:clock_percent], 1)
       end
     end

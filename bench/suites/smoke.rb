@@ -10,7 +10,9 @@ module Driver
     named "smoke", "every workload small under tally, checking answers and ledgers (bench/smoke)"
 
     SIZE = 0.02
-    MODES = { "YJIT" => [true, {}], "interpreter" => [false, {}], "verified" => [true, { "TALLY_VERIFY" => "1" }] }.freeze
+    # Whether YJIT is on, and the environment.
+    MODES = { "YJIT" => [true, {}], "interpreter" => [false, {}],
+              "verified" => [true, { "TALLY_VERIFY" => "1" }] }.freeze
 
     def run
       @counts = Hash.new(0)
@@ -29,7 +31,7 @@ module Driver
       answer = nil
       MODES.each do |mode, (yjit, environment)|
         log = File.join(directory, "#{name}-#{mode}.jsonl")
-        figures = job.run(peer("tally", environment.merge("TALLY_LOG" => log)), yjit: yjit)
+        figures = job.run(peer("tally", environment.merge("TALLY_LOG" => log)), yjit:)
         answer ||= figures[:answer]
         verdict("#{name}, #{mode}", problem(figures, answer))
         check_ledger("#{name}, #{mode}: ledger", log) unless figures[:error]

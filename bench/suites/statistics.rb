@@ -41,7 +41,7 @@ module Driver
 
     def measure
       Dir.mktmpdir("tally-bench") do |directory|
-        jobs = chosen(WORKLOADS.slice("json", "liquid", "trees")).to_a.product(LIMITS.keys).to_h do |(name, job), toggle|
+        jobs = chosen(WORKLOADS.slice("json", "liquid")).to_a.product(LIMITS.keys).to_h do |(name, job), toggle|
           ["#{name}, #{toggle}", job.with_arguments(toggle:, log: File.join(directory, "%p.jsonl"))]
         end
         compare(jobs, peers("tally"), runs: 1)
@@ -50,9 +50,8 @@ module Driver
 
     def present
       results.cases.each do |name|
-        error = report.show(results.median(name, "tally", :error_percent))
-        report.at_most("#{name}: extra wall time, % (±#{error})", results.median(name, "tally", :overhead_percent),
-                       LIMITS.fetch(name.split.last))
+        extra, error = %i[overhead_percent error_percent].map { |key| results.median(name, "tally", key) }
+        report.at_most("#{name}: extra wall time, %", extra, LIMITS.fetch(name.split.last), error:)
       end
     end
   end

@@ -37,8 +37,9 @@ module Driver
     def floor(name, peer) = Results.median(results.of(name, peer).map { |run| run[:wall_s] - run[:gc_s] })
 
     def targets
+      report.paragraph("The means cover only #{results.cases.join(", ")}.") if results.cases != WORKLOADS.keys
       gc_targets
-      report.at_most("wall time, mean", results.mean_ratio(:wall_s), 0.88) if version == "4.0"
+      report.at_most("wall time, mean", results.mean_ratio(:wall_s), 0.88)
       (%w[default mmtk] & results.peers).each { |base| slowest(base) }
       memory_targets
       report.at_most("cache: longest step", results.ratio("cache", :max_ms), 0.05) if results.cases.include?("cache")
@@ -62,7 +63,7 @@ module Driver
     def memory_targets
       large = results.cases.select { |name| results.median(name, "default", :peak_mb).to_f > 100 }
       report.at_most("peak RSS, mean", results.mean_ratio(:peak_mb), 1.15)
-      report.at_most("peak RSS, mean of the #{large.size} above 100 MB", results.mean_ratio(:peak_mb, over: large), 0.85)
+      report.at_most("peak RSS, mean of #{large.size} above 100 MB", results.mean_ratio(:peak_mb, over: large), 0.85)
       worst("peak MB above the default", 8) do |name|
         peaks = %w[tally default].map { |peer| results.median(name, peer, :peak_mb) }
         peaks.reduce(:-) if peaks.all?

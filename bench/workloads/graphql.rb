@@ -6,10 +6,10 @@ require_relative "../lib/words"
 require_relative "../libraries"
 require "graphql"
 
-AUTHORS = Array.new(50) { |id| { id: id, name: "author #{id}" } }.freeze
+AUTHORS = Array.new(50) { |id| { id:, name: "author #{id}" } }.freeze
 POSTS = Array.new(200) do |id|
   comments = Array.new(4) { |i| { id: (id * 4) + i, body: Words.sentence(id + i, 10), author: AUTHORS[(id + i) % 50] } }
-  { id: id, title: Words.sentence(id, 5), author: AUTHORS[id % 50], comments: comments }
+  { id:, title: Words.sentence(id, 5), author: AUTHORS[id % 50], comments: }
 end.freeze
 
 QUERY = <<~GRAPHQL
@@ -35,7 +35,7 @@ Root = Struct.new(:rows) do
 end
 root = Root.new(POSTS.map do |post|
   comments = post[:comments].map { |comment| Comment.new(**comment, author: Author.new(**comment[:author])) }
-  Post.new(**post, author: Author.new(**post[:author]), comments: comments)
+  Post.new(**post, author: Author.new(**post[:author]), comments:)
 end)
 expected = JSON.parse(JSON.generate(POSTS))
 

@@ -7,7 +7,7 @@ require "json"
 
 def order(id)
   items = Array.new(4) { |i| { sku: "SKU-#{id}-#{i}", name: Words.sentence(id + i, 3), count: i + 1, cents: id + i } }
-  { id: id, customer: { name: "customer #{id % 17}", city: Words.word(id) }, note: Words.sentence(id, 12), items: items }
+  { id:, customer: { name: "customer #{id % 17}", city: Words.word(id) }, note: Words.sentence(id, 12), items: }
 end
 
 def reshape(orders)

@@ -5,8 +5,10 @@ require "open3"
 require_relative "system"
 
 module Driver
+  Job = Data.define(:path, :arguments, :libraries, :trace)
+
   # A measured program with its arguments. `trace` is the number of seconds between samples of its RSS, if any.
-  Job = Data.define(:path, :arguments, :libraries, :trace) do
+  class Job
     def self.of(path, libraries: false, trace: nil, **arguments) = new(path, arguments, libraries, trace)
 
     def with_arguments(**more) = with(arguments: arguments.merge(more))
@@ -39,19 +41,21 @@ module Driver
     def capture(environment, *command)
       Open3.popen3(environment, *command) do |input, output, errors, child|
         input.close
-        readers = [output, errors].map { |pipe| Thread.new { pipe.read.scrub } }
-        rss = sample_rss(child) if trace
+        complaints = Thread.new { errors.read.scrub }
+        rss = sample_rss(child.pid, output) if trace
+        report = Thread.new { output.read }
         Process.kill(:KILL, child.pid) unless child.join(time_limit)
-        [*readers.map(&:value), child.value, rss]
+        [report.value, complaints.value, child.value, rss]
       end
     end
 
     # [seconds, MB] pairs, read from outside so that sampling allocates nothing in the program.
-    def sample_rss(child)
+    # They end at its report, before it frees everything on the way out.
+    def sample_rss(pid, output)
       samples = []
       start = Process.clock_gettime(Process::CLOCK_MONOTONIC)
-      until child.join(trace) || (time = Process.clock_gettime(Process::CLOCK_MONOTONIC) - start) > time_limit
-        kilobytes = File.read("/proc/#{child.pid}/status")[/^VmRSS:\s+(\d+)/, 1]
+      until output.wait_readable(trace) || (time = Process.clock_gettime(Process::CLOCK_MONOTONIC) - start) > time_limit
+        kilobytes = File.read("/proc/#{pid}/status")[/^VmRSS:\s+(\d+)/, 1]
         samples << [time.round(2), (kilobytes.to_i / 1024.0).round(1)] if kilobytes
       end
       samples

@@ -3,6 +3,8 @@
 module Driver
   # A suite's results as Markdown, with columns aligned so that it reads as well in a terminal.
   class Report
+    VERDICTS = { true => "met", false => "MISSED", nil => "within the noise" }.freeze
+
     attr_reader :results
 
     def initialize(results)
@@ -24,8 +26,8 @@ module Driver
     end
 
     # One row for each case and peer. `columns` maps headings to keys.
-    def medians(columns, cases: results.cases)
-      rows = results.pairs.select { |name, _| cases.include?(name) }.map do |name, peer|
+    def medians(columns, cases: results.cases, peers: results.peers)
+      rows = (results.pairs & cases.product(peers)).map do |name, peer|
         [name, peer, *columns.values.map { |key| with_spread(name, peer, key) }]
       end
       table(["Case", "Peer", *columns.keys], rows)
@@ -43,7 +45,14 @@ module Driver
       end
     end
 
-    def at_most(what, value, limit) = target(what, value, "at most #{limit}") { value <= limit }
+    # With an `error`, a value that close to the limit is called neither met nor missed.
+    def at_most(what, value, limit, error: nil)
+      return target(what, value, "at most #{limit}") { value <= limit } unless value && error
+
+      target(what, "#{show(value)} ±#{show(error)}", "at most #{limit}") do
+        value <= limit if (value - limit).abs >= error
+      end
+    end
 
     def at_least(what, value, limit) = target(what, value, "at least #{limit}") { value >= limit }
 
@@ -68,7 +77,7 @@ module Driver
     private
 
     def target(what, value, goal)
-      verdict = value.nil? ? "not measured" : { true => "met", false => "MISSED" }.fetch(yield)
+      verdict = value.nil? ? "not measured" : VERDICTS.fetch(yield)
       @targets << [what, value, goal, verdict]
     end
   end

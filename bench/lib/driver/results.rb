@@ -21,9 +21,9 @@ module Driver
       @runs = runs
     end
 
-    def add(name, peer, figures) = runs << { case: name, peer: peer, **figures }
+    def add(name, peer, figures) = runs << { case: name, peer:, **figures }
 
-    def save(path) = File.write(path, JSON.generate({ about: about, runs: runs }))
+    def save(path) = File.write(path, JSON.generate({ about:, runs: }))
 
     def cases = runs.map { |run| run[:case] }.uniq
 

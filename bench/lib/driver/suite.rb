@@ -40,7 +40,7 @@ module Driver
       results.failures.each { |failure| report.paragraph("FAILED: #{failure.gsub("\n", "\n    ")}") }
       File.write(path("md"), text = report.finish)
       puts "", text
-      warn "Saved as #{path("json")}"
+      warn "The raw results are in #{path("json")}"
       results.failures.empty?
     end
 
@@ -89,15 +89,19 @@ module Driver
     # Interleaves the peers within each case, in reverse on every other round so that drift favours none.
     def compare(jobs, peers, runs:)
       rounds(runs).times do |round|
-        jobs.each do |name, job|
-          (round.odd? ? peers.reverse : peers).each do |peer|
-            # MMTk is several times slower than the others, far beyond the noise that more runs would remove.
-            next if peer.name == "mmtk" && round.positive?
+        # MMTk is several times slower than the others, far beyond the noise that more runs would remove.
+        turn = round.zero? ? peers : peers.reject { |peer| peer.name == "mmtk" }
+        jobs.each { |name, job| take_turns(name, job, round.odd? ? turn.reverse : turn) }
+      end
+    end
 
-            tuned = tune(name, job, peer)
-            keep(name, tuned, execute(job, tuned))
-          end
-        end
+    # A tuned default that needed no tuning is the default, and shares its run.
+    def take_turns(name, job, peers)
+      done = {}
+      peers.each do |peer|
+        peer = tune(name, job, peer) if peer.name.start_with?("tuned")
+        kind = peer.name.sub(/\Atuned/, "default")
+        keep(name, peer, done[[kind, peer.environment]] ||= execute(job, peer))
       end
     end
 
@@ -114,17 +118,13 @@ module Driver
       shown.empty? ? "done" : shown.join(", ")
     end
 
-    def tune(name, job, peer)
-      return peer unless peer.name.start_with?("tuned")
-
-      @tuned[[name, peer.name]] ||= begin
+    def tune(name, job, tuned)
+      @tuned[[name, tuned.name]] ||= begin
         default, tally = %w[default tally].map do |collector|
-          like = peer.name.sub("tuned", collector)
+          like = tuned.name.sub("tuned", collector)
           results.of(name, like).first || execute(job, peer(like))
         end
-        variables = Tuning.search(default, tally[:peak_mb]) { |trial| execute(job, peer(peer.name, trial)) } unless
-          default[:error] || tally[:error]
-        peer(peer.name, variables.to_h)
+        peer(tuned.name, Tuning.search(default, tally) { |trial| execute(job, peer(tuned.name, trial)) })
       end
     end
 

@@ -15,9 +15,9 @@ module Driver
     class << self
       def need_packages(*names) = once(names) { shell("need_packages", *names) }
 
-      def need_libraries(ruby) = once([:libraries, ruby]) { shell("#{BENCH}/fetch-libraries", ruby: ruby) }
+      def need_libraries(ruby) = once([:libraries, ruby]) { shell("#{BENCH}/fetch-libraries", ruby:) }
 
-      def need_instruments(ruby) = once([:instruments, ruby]) { shell("build_instruments", ruby: ruby) }
+      def need_instruments(ruby) = once([:instruments, ruby]) { shell("build_instruments", ruby:) }
 
       def library_path(name) = File.join(RbConfig::CONFIG["modular_gc_dir"].to_s, "librubygc.#{name}.so")
 

@@ -11,8 +11,11 @@ module Driver
     TRIALS = 3
 
     class << self
-      # `default` is an untuned run's figures. The block runs the program with the variables that it is given.
-      def search(default, goal_mb)
+      # Takes the figures of a run under each. The block runs the program with the variables that it is given.
+      def search(default, tally)
+        return {} if default[:error] || tally[:error]
+
+        goal_mb = tally[:peak_mb]
         extra = goal_mb - default[:peak_mb]
         return {} if extra < goal_mb * TOLERANCE
 

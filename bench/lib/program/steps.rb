@@ -9,27 +9,27 @@ module Program
       @histogram = Histogram.new
     end
 
-    def times(count, &step)
-      measured { count.times { take(&step) } }.merge(answer: @answer)
+    def times(count, &)
+      measured { count.times { take(&) } }.merge(answer: @answer)
     end
 
     # A major counts once it has started within the run and has finished marking.
-    def through_majors(majors, cap, &step)
+    def through_majors(majors, cap, &)
       goal = GC.stat(:major_gc_count) + majors
       deadline = Program.now + (cap * 1e9).to_i
       done = false
       figures = measured do
         until done || Program.now > deadline
-          take(&step)
+          take(&)
           done = GC.stat(:major_gc_count) >= goal && GC.latest_gc_info(:state) != :marking
         end
       end
       figures.merge(capped: !done)
     end
 
-    def for_seconds(seconds, &step)
+    def for_seconds(seconds, &)
       deadline = Program.now + (seconds * 1e9).to_i
-      measured { take(&step) while Program.now < deadline }
+      measured { take(&) while Program.now < deadline }
     end
 
     def take
@@ -66,7 +66,7 @@ module Program
       return {} unless GC.config[:implementation] == "default"
 
       heaps = GC.stat_heap.values.map { |heap| heap.slice(:slot_size, :heap_eden_slots, :total_allocated_objects) }
-      { gc_by: GC.latest_gc_info(:gc_by), malloc_limit: GC.stat(:malloc_increase_bytes_limit), heaps: heaps }
+      { gc_by: GC.latest_gc_info(:gc_by), malloc_limit: GC.stat(:malloc_increase_bytes_limit), heaps: }
     end
   end
 end

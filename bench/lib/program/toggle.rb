@@ -2,34 +2,35 @@
 
 module Program
   # Finds what a feature costs by switching it on and off within one process. Neighbouring blocks of steps share
-  # the machine's mood, so their ratio shows differences far smaller than those between two runs.
+  # the machine's mood, so their difference shows costs far smaller than two runs can.
   class Toggle
-    ROUNDS = 40
-    BLOCKS_PER_RUN = 100
-    ORDER = [true, false, false, true].freeze
+    PAIRS = 200
+    # A whole number of every workload's cycle of inputs.
+    BLOCK = 24
 
     def initialize(feature, steps)
       @switch = { "timing" => method(:timing), "logging" => method(:logging) }.fetch(feature)
       @steps = steps
+      @random = Random.new(1)
     end
 
     # The extra wall time in percent, and twice its standard error.
-    def measure(count, &step)
-      rounds = Array.new(ROUNDS) { round([count / BLOCKS_PER_RUN, 1].max, &step) }
-      off = rounds.sum(&:last) / ROUNDS
-      extras = rounds.map { |with, without| 100 * (with - without) / off }
-      mean = extras.sum / ROUNDS
-      variance = extras.sum { |extra| (extra - mean)**2 } / (ROUNDS - 1)
-      { overhead_percent: mean, error_percent: 2 * Math.sqrt(variance / ROUNDS) }
+    def measure(&)
+      pairs = Array.new([Program.scaled(PAIRS), 2].max) { pair(&) }
+      off = pairs.sum(&:last) / pairs.size
+      extras = pairs.map { |with, without| 100 * (with - without) / off }
+      mean = extras.sum / extras.size
+      variance = extras.sum { |extra| (extra - mean)**2 } / (extras.size - 1)
+      { overhead_percent: mean, error_percent: 2 * Math.sqrt(variance / extras.size) }
     end
 
     private
 
-    def round(block, &step)
-      seconds = Hash.new(0)
-      ORDER.each do |on|
+    # In random order, or the rhythm of collections could fall in with the switch.
+    def pair(&)
+      seconds = [true, false].shuffle(random: @random).to_h do |on|
         @switch.call(on)
-        seconds[on] += Program.seconds { block.times { @steps.take(&step) } }
+        [on, Program.seconds { BLOCK.times { @steps.take(&) } }]
       end
       seconds.values_at(true, false)
     end

@@ -12,7 +12,7 @@ pub fn bytes(count: u64) -> String {
 pub fn duration(ns: u64) -> String {
     match ns {
         0 => "0".into(),
-        ..60_000_000_000 => format!("{:.2?}", Duration::from_nanos(ns)),
+        1..60_000_000_000 => format!("{:.2?}", Duration::from_nanos(ns)),
         60_000_000_000..3_600_000_000_000 => format!("{:.1}min", ns as f64 / 60e9),
         _ => format!("{:.1}h", ns as f64 / 3600e9),
     }

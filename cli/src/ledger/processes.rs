@@ -66,6 +66,7 @@ pub struct Process {
     stretches: Vec<Stretch>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly every placement is `New`, and none is stored")]
 pub enum Placement {
     /// A record not seen before, and the pairs of consecutive records that it completes.
     New([Option<(Close, Close)>; 2]),

@@ -1,0 +1,20 @@
+# frozen_string_literal: true
+
+Gem::Specification.new do |spec|
+  spec.name = "tally-gc"
+  spec.version = File.read(File.join(__dir__, "Cargo.toml"))[/^version = "(.+)"/, 1]
+  spec.summary = "A generational, time-sliced garbage collector for CRuby"
+  spec.description = "Builds tally and its command for a Ruby that was configured with --with-modular-gc. " \
+                     "On any other Ruby it installs without building anything."
+  spec.authors = ["The tally authors"]
+  spec.required_ruby_version = ">= 3.1"
+  spec.requirements = ["To build: Rust, a C compiler, make and libclang"]
+  spec.metadata["rubygems_mfa_required"] = "true"
+
+  patterns = %w[Cargo.{toml,lock} build.rs README.md docs/*.md cli/Cargo.toml exe/tally ext/tally/extconf.rb
+                {build,cli/src,include,ruby-shim,sig,src}/**/* lib/**/*.rb]
+  spec.files = Dir.glob(patterns, base: __dir__).select { |path| File.file?(File.join(__dir__, path)) }
+  spec.bindir = "exe"
+  spec.executables = ["tally"]
+  spec.extensions = ["ext/tally/extconf.rb"]
+end

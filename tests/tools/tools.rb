@@ -1,0 +1,15 @@
+# frozen_string_literal: true
+
+require_relative "../ruby/support/tally_test"
+
+# Loads the libraries that tests/tools/fetch has cached.
+module Tools
+  TOP = File.expand_path("../..", __dir__)
+
+  def use(*features)
+    require "rubygems"
+    require "#{TOP}/bench/libraries"
+    $LOAD_PATH << "#{TOP}/lib"
+    features.each { |feature| require feature }
+  end
+end

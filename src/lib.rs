@@ -2,8 +2,31 @@
 //!
 //! Each module imports only from those above it. `docs/architecture.md` explains the design.
 
+pub mod units;
+
 pub mod os;
 
 pub mod config;
 
 pub mod stats;
+
+pub mod policy;
+
+pub mod host;
+
+pub mod heap;
+
+pub mod trace;
+
+pub mod sweep;
+
+pub mod alloc;
+
+pub mod compact;
+
+pub mod verify;
+
+pub mod collector;
+
+#[cfg(feature = "ruby")]
+mod ruby;

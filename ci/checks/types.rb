@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # Checks lib/ against sig/. Debian packages no sound static checker, so this calls every method under RBS's run-time
-# checker, which raises on any argument, block argument or result that its signature does not allow.
+# checker, which raises on any argument or result that its signature does not allow.
 
 ENV.update("RBS_TEST_TARGET" => "Tally::*", "RBS_TEST_OPT" => "-I sig", "RBS_TEST_LOGLEVEL" => "error")
 require "rbs/test/setup"
@@ -27,3 +27,8 @@ errors = StringIO.new
 Tally::Middleware.new(app) { |sample, _env| samples << sample }.call({ "rack.errors" => errors }).last.close
 # The middleware reports its own errors, a type error included, and does not raise them.
 abort "the middleware gave no sample: #{errors.string}" unless samples.one? && errors.string.empty?
+
+# The checker does not follow a block that is stored.
+checker = RBS::Test::TypeCheck.new(self_class: Object, builder: signatures, sample_size: nil, unchecked_classes: [])
+sample_type = RBS::Parser.parse_type("::Tally::Middleware::sample")
+abort "#{samples.first} is not a #{sample_type}" unless checker.value(samples.first, sample_type)

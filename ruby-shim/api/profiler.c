@@ -39,7 +39,7 @@ record_hash(const TallyProfileRecord *record, bool detail)
     API_SET(hash, "GC_SWEEP_WALL_TIME", DBL2NUM(seconds(record->wall_ns.sweep)));
     API_SET(hash, "GC_COMPACT_WALL_TIME", DBL2NUM(seconds(record->wall_ns.compact)));
     API_SET(hash, "HEAP_USE_SIZE", ULL2NUM(record->live_bytes));
-    API_SET(hash, "HEAP_TOTAL_SIZE", ULL2NUM(record->slot_bytes));
+    API_SET(hash, "HEAP_TOTAL_SIZE", ULL2NUM(record->capacity_bytes));
     API_SET(hash, "HEAP_TOTAL_OBJECTS", ULL2NUM(record->slots));
     API_SET(hash, "MOVED_OBJECTS", ULL2NUM(record->moved_objects));
     API_SET(hash, "GC_IS_MARKED", Qtrue);
@@ -91,8 +91,8 @@ print_table(VALUE out, VALUE (*print)(VALUE, VALUE))
     for (size_t i = 0; i < count; i++) {
         const TallyProfileRecord *record = &records[i];
         print(out, rb_sprintf("%5" PRIuSIZE " %19.3f %20" PRIu64 " %20" PRIu64 " %20" PRIu64 " %30.20f\n", i + 1,
-                              seconds(record->process_cpu_ns), record->live_bytes, record->slot_bytes, record->slots,
-                              total_seconds(record->cpu_ns) * 1000));
+                              seconds(record->process_cpu_ns), record->live_bytes, record->capacity_bytes,
+                              record->slots, total_seconds(record->cpu_ns) * 1000));
     }
     rb_free_tmp_buffer(&store);
 }

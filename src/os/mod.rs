@@ -1,6 +1,8 @@
 //! What the collector asks of Linux and libc.
 
 pub mod cgroup;
+pub mod clock;
+pub mod memory;
 pub mod output;
 pub mod trim;
 

@@ -49,7 +49,12 @@ impl Log {
     pub(super) fn push(&mut self, sequence: u64, cycle: &Cycle) {
         if self.outbox.pid != process::id() {
             let _errno = SavedErrno::save();
-            self.outbox = Outbox::new(LogFile::new(&self.target, &self.directory));
+            let mut file = LogFile::new(&self.target, &self.directory);
+            // With no batch outstanding, nobody was writing at the fork.
+            if let Some(parents) = Arc::get_mut(&mut self.outbox).and_then(|outbox| outbox.file.get_mut().ok()) {
+                file.inherit(parents);
+            }
+            self.outbox = Outbox::new(file);
         }
         ring::push(&mut lock(&self.outbox.queue), QUEUED_RECORDS, (sequence, *cycle));
         self.due = true;

@@ -33,6 +33,14 @@ impl LogFile {
         Self { path, open: None, torn: false, failing: false, warned: false }
     }
 
+    /// Takes over a parent process's descriptor for the same path, which a worker that has dropped its privileges
+    /// could not open again.
+    pub(super) fn inherit(&mut self, parents: &mut Self) {
+        if self.path == parents.path {
+            (self.open, self.warned) = (parents.open.take(), parents.warned);
+        }
+    }
+
     /// Writes one line, or drops it. The first loss is reported, and every later line is tried again.
     pub(super) fn append(&mut self, fill: impl FnOnce(&mut Cursor<&mut [u8]>) -> io::Result<()>) {
         let result = self.try_append(fill);
@@ -176,6 +184,16 @@ mod tests {
             // SAFETY: the descriptor is this test's.
             assert_eq!(unsafe { libc::close(fd) }, 0);
         }
+    }
+
+    #[test]
+    fn a_child_inherits_the_descriptor_only_for_the_same_path() {
+        let dir = tempfile::tempdir().unwrap();
+        let [mut parent, mut other, mut same] = ["log", "other", "log"].map(|name| log_in(dir.path(), name));
+        say(&mut parent, "a");
+        other.inherit(&mut parent);
+        same.inherit(&mut parent);
+        assert_eq!([parent, other, same].map(|log| log.open.is_some()), [false, false, true]);
     }
 
     #[test]

@@ -32,8 +32,8 @@ pub struct ProfileRecord {
     pub slots: u64,
     pub live_objects: u64,
     pub live_bytes: u64,
-    /// Of all slots, occupied or not.
-    pub slot_bytes: u64,
+    /// Of the pages held.
+    pub capacity_bytes: u64,
     pub moved_objects: u64,
 }
 
@@ -60,7 +60,7 @@ impl ProfileRecord {
             slots: cycle.slots,
             live_objects: cycle.live_objects,
             live_bytes: cycle.live_bytes,
-            slot_bytes: heap.used + heap.free,
+            capacity_bytes: heap.capacity,
             moved_objects: cycle.moved_objects,
         }
     }

@@ -7,6 +7,7 @@ mod ledger;
 mod pauses;
 mod profiler;
 mod settings;
+mod stats;
 
 /// Copies the newest `limit` items to `out` if there is room for them, and returns their number either way.
 ///

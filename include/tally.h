@@ -1,0 +1,694 @@
+/* What the Rust side offers to ruby-shim. build.rs writes this file. */
+
+#ifndef TALLY_H
+#define TALLY_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+/**
+ * What set a collection off.
+ */
+enum TallyCause
+#if __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  TALLY_CAUSE_NEWOBJ,
+  TALLY_CAUSE_MALLOC,
+  TALLY_CAUSE_METHOD,
+  TALLY_CAUSE_CAPI,
+  TALLY_CAUSE_STRESS,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum TallyCause TallyCause;
+#else
+typedef uint8_t TallyCause;
+#endif // __STDC_VERSION__ >= 202311L
+
+/**
+ * Why a collection is a major.
+ */
+enum TallyMajorBy
+#if __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  /**
+   * It is a minor, or no major is due.
+   */
+  TALLY_MAJOR_BY_NONE,
+  TALLY_MAJOR_BY_NOFREE,
+  TALLY_MAJOR_BY_OLDGEN,
+  TALLY_MAJOR_BY_SHADY,
+  TALLY_MAJOR_BY_FORCE,
+  TALLY_MAJOR_BY_OLDMALLOC,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum TallyMajorBy TallyMajorBy;
+#else
+typedef uint8_t TallyMajorBy;
+#endif // __STDC_VERSION__ >= 202311L
+
+enum TallyFieldKind
+#if __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  TALLY_FIELD_KIND_NULL,
+  TALLY_FIELD_KIND_FLAG,
+  TALLY_FIELD_KIND_NUMBER,
+  TALLY_FIELD_KIND_WORD,
+  /**
+   * Followed by its members, `number` of them.
+   */
+  TALLY_FIELD_KIND_GROUP,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum TallyFieldKind TallyFieldKind;
+#else
+typedef uint8_t TallyFieldKind;
+#endif // __STDC_VERSION__ >= 202311L
+
+/**
+ * A setting that can be given as text.
+ */
+enum TallySetting
+#if __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  TALLY_SETTING_PAUSE_TARGET,
+  TALLY_SETTING_MEMORY_LIMIT,
+  TALLY_SETTING_LOG,
+  TALLY_SETTING_VERIFY,
+  TALLY_SETTING_SAFE,
+  TALLY_SETTING_ALLOW_FULL_MARK,
+  TALLY_SETTING_TORTURE,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum TallySetting TallySetting;
+#else
+typedef uint8_t TallySetting;
+#endif // __STDC_VERSION__ >= 202311L
+
+enum TallyState
+#if __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  TALLY_STATE_NONE,
+  TALLY_STATE_MARKING,
+  TALLY_STATE_SWEEPING,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum TallyState TallyState;
+#else
+typedef uint8_t TallyState;
+#endif // __STDC_VERSION__ >= 202311L
+
+typedef struct TallySpace TallySpace;
+
+/**
+ * The heap at one moment, in bytes. `live` and `garbage` mean nothing before mark end.
+ */
+typedef struct TallyBoundary {
+  uint64_t capacity;
+  uint64_t reserve;
+  uint64_t used;
+  uint64_t free;
+  uint64_t allocated;
+  uint64_t reclaimed;
+  uint64_t live;
+  uint64_t garbage;
+  uint64_t pending;
+} TallyBoundary;
+
+/**
+ * Nanoseconds per phase.
+ */
+typedef struct TallyPhases {
+  uint64_t mark;
+  uint64_t sweep;
+  uint64_t compact;
+} TallyPhases;
+
+/**
+ * The columns whose high and low are kept, in bytes.
+ */
+typedef struct TallyLevel {
+  uint64_t capacity;
+  uint64_t used;
+} TallyLevel;
+
+/**
+ * One collection, from its start until its sweep ends. `docs/ledger.md` defines the fields that it publishes.
+ */
+typedef struct TallyCycle {
+  uint64_t start_sequence;
+  uint64_t ractor;
+  bool global;
+  TallyCause cause;
+  TallyMajorBy major_by;
+  bool immediate_sweep;
+  uint64_t uptime_ns;
+  uint64_t unix_time_ns;
+  /**
+   * The process's CPU time at the start. Read only while the profiler is on.
+   */
+  uint64_t process_cpu_ns;
+  uint64_t malloc_increase;
+  uint64_t malloc_limit;
+  struct TallyBoundary mark_start;
+  struct TallyPhases cpu_ns;
+  struct TallyPhases wall_ns;
+  uint64_t pauses;
+  /**
+   * Time spent stopping other Ractors.
+   */
+  uint64_t stop_ns;
+  /**
+   * From the stop until leaving the collector; at least `wall_ns.total()`.
+   */
+  uint64_t stopped_ns;
+  uint64_t pause_max_ns;
+  struct TallyLevel high;
+  struct TallyLevel low;
+  bool have_finalizer;
+  bool marked;
+  struct TallyBoundary mark_end;
+  uint64_t pages;
+  uint64_t slots;
+  uint64_t live_objects;
+  uint64_t live_bytes;
+  struct TallyBoundary sweep_end;
+  bool compacted;
+  struct TallyBoundary compact_start;
+  struct TallyBoundary compact_end;
+  uint64_t moved_objects;
+  uint64_t pid;
+  uint64_t end_uptime_ns;
+  uint64_t malloc_allocated;
+  uint64_t malloc_freed;
+  uint64_t promoted;
+  uint64_t rss;
+  uint64_t total_time_ns;
+  uint64_t outside_time_ns;
+} TallyCycle;
+
+typedef struct TallyLedgerEntry {
+  uint64_t sequence;
+  struct TallyCycle cycle;
+} TallyLedgerEntry;
+
+/**
+ * One key and value of a ledger record. Its strings are static.
+ */
+typedef struct TallyLedgerField {
+  const char *key;
+  TallyFieldKind kind;
+  uint64_t number;
+  const char *word;
+} TallyLedgerField;
+
+/**
+ * Room for the longest record. C zeroes it.
+ */
+typedef struct TallyLedgerFields {
+  struct TallyLedgerField fields[96];
+} TallyLedgerFields;
+
+/**
+ * Exact, where percentiles are rounded.
+ */
+typedef struct TallyPauseTotals {
+  uint64_t count;
+  uint64_t total_ns;
+  uint64_t max_ns;
+} TallyPauseTotals;
+
+typedef struct TallyPauseBucket {
+  uint64_t upper_ns;
+  /**
+   * Pauses of at most `upper_ns`.
+   */
+  uint64_t count;
+} TallyPauseBucket;
+
+typedef struct TallyPauseSummary {
+  struct TallyPauseTotals totals;
+  uint64_t p50_ns;
+  uint64_t p90_ns;
+  uint64_t p99_ns;
+  uint64_t p999_ns;
+  size_t bucket_count;
+  /**
+   * Only those in which a pause fell. The histogram's 28 doublings need fewer than this.
+   */
+  struct TallyPauseBucket buckets[224];
+} TallyPauseSummary;
+
+/**
+ * One reading, so the kinds add up to `all`.
+ */
+typedef struct TallyPauseReport {
+  struct TallyPauseSummary all;
+  struct TallyPauseSummary minor;
+  struct TallyPauseSummary slice;
+  struct TallyPauseSummary sweep;
+  struct TallyPauseSummary full;
+} TallyPauseReport;
+
+/**
+ * The part of a `Cycle` that the profiler shows.
+ */
+typedef struct TallyProfileRecord {
+  uint64_t sequence;
+  uint64_t start_sequence;
+  bool marked;
+  TallyCause cause;
+  TallyMajorBy major_by;
+  bool immediate_sweep;
+  bool have_finalizer;
+  uint64_t uptime_ns;
+  uint64_t process_cpu_ns;
+  struct TallyPhases cpu_ns;
+  struct TallyPhases wall_ns;
+  uint64_t stop_ns;
+  uint64_t stopped_ns;
+  uint64_t malloc_increase;
+  uint64_t malloc_limit;
+  uint64_t pages;
+  uint64_t slots;
+  uint64_t live_objects;
+  uint64_t live_bytes;
+  /**
+   * Of the pages held.
+   */
+  uint64_t capacity_bytes;
+  uint64_t moved_objects;
+} TallyProfileRecord;
+
+/**
+ * C zeroes this first, so its strings end in NUL.
+ */
+typedef struct TallySettingsView {
+  double pause_target_seconds;
+  /**
+   * 0 unless the limit is a size.
+   */
+  uint64_t memory_limit_bytes;
+  /**
+   * Long enough for any `f64`.
+   */
+  uint8_t memory_limit[512];
+  /**
+   * Empty when there is no log.
+   */
+  uint8_t log[4096];
+  bool verify;
+  bool safe;
+  bool allow_full_mark;
+} TallySettingsView;
+
+/**
+ * A new value, in a form that the environment variable would accept.
+ */
+typedef struct TallySettingChange {
+  TallySetting setting;
+  const char *text;
+  size_t len;
+} TallySettingChange;
+
+/**
+ * Collections and their CPU time, for one Ractor or for the process.
+ */
+typedef struct TallyCounts {
+  /**
+   * Collections that ran while only one Ractor was alive.
+   */
+  uint64_t minor;
+  uint64_t major;
+  /**
+   * Collections that stopped several Ractors.
+   */
+  uint64_t global_minor;
+  uint64_t global_major;
+  uint64_t marking_ns;
+  /**
+   * Includes compaction, and work outside any collection.
+   */
+  uint64_t sweeping_ns;
+} TallyCounts;
+
+/**
+ * The heap as a whole, under `GC.stat`'s and `GC::Tally.stat`'s names.
+ */
+typedef struct TallyHeapStat {
+  uint64_t total_malloc_bytes;
+  uint64_t total_free_bytes;
+  uint64_t heap_allocated_pages;
+  uint64_t heap_empty_pages;
+  uint64_t heap_eden_pages;
+  uint64_t heap_sorted_length;
+  uint64_t heap_allocatable_bytes;
+  uint64_t heap_allocatable_slots;
+  uint64_t heap_allocatable_pages;
+  uint64_t total_allocated_pages;
+  uint64_t total_freed_pages;
+  uint64_t malloc_increase_bytes;
+  uint64_t malloc_increase_bytes_limit;
+  uint64_t compact_count;
+  uint64_t total_moved_objects;
+  uint64_t remembered_wb_unprotected_objects;
+  uint64_t remembered_wb_unprotected_objects_limit;
+  uint64_t old_objects;
+  uint64_t old_objects_limit;
+  uint64_t oldmalloc_increase_bytes;
+  uint64_t oldmalloc_increase_bytes_limit;
+  uint64_t total_allocated_objects;
+  uint64_t total_freed_objects;
+  uint64_t heap_available_slots;
+  uint64_t heap_live_slots;
+  uint64_t heap_free_slots;
+  uint64_t heap_final_slots;
+  uint64_t heap_marked_slots;
+  uint64_t capacity_bytes;
+  uint64_t reserve_bytes;
+  uint64_t used_bytes;
+  uint64_t free_bytes;
+  uint64_t allocated_bytes;
+  uint64_t reclaimed_bytes;
+  uint64_t old_bytes;
+  uint64_t promoted_bytes;
+  uint64_t released_bytes;
+  uint64_t nursery_bytes;
+  uint64_t memory_limit_bytes;
+  uint64_t limited_time_ns;
+  uint64_t outside_time_ns;
+  uint64_t minor_objects_scanned;
+  uint64_t minor_blocks_visited;
+  uint64_t major_slices;
+  uint64_t malloc_trims;
+} TallyHeapStat;
+
+/**
+ * One size class.
+ */
+typedef struct TallyClassStat {
+  uint64_t slot_size;
+  uint64_t eden_pages;
+  uint64_t eden_slots;
+  uint64_t live_slots;
+  uint64_t free_slots;
+  uint64_t final_slots;
+  uint64_t total_allocated_pages;
+  uint64_t total_allocated_objects;
+  uint64_t total_freed_objects;
+  /**
+   * Majors forced because this class could get no page.
+   */
+  uint64_t force_major_gc_count;
+  /**
+   * Majors under way that had to be finished at once because this class could get no page.
+   */
+  uint64_t force_incremental_marking_finish_count;
+} TallyClassStat;
+
+/**
+ * What `GC.latest_gc_info` reports.
+ */
+typedef struct TallyLatest {
+  /**
+   * False until the first collection, when `cause` means nothing.
+   */
+  bool collected;
+  TallyCause cause;
+  TallyMajorBy major_by;
+  TallyMajorBy need_major_by;
+  bool have_finalizer;
+  bool immediate_sweep;
+  TallyState state;
+  uint64_t weak_references;
+  uint64_t retained_weak_references;
+} TallyLatest;
+
+/**
+ * The address of a slot in a committed block. Blocks stay mapped for as long as the heap lives.
+ */
+typedef size_t TallyObj;
+
+/**
+ * What is left to do for a dead object.
+ */
+typedef struct TallyZombie {
+  void (*free)(void*);
+  void *data;
+  /**
+   * Its list of finalizers, or 0.
+   */
+  size_t finalizers;
+} TallyZombie;
+
+typedef struct TallyGeometry {
+  size_t page_bytes;
+  size_t bitmap_bytes;
+  size_t classes;
+  const uint16_t *slot_sizes;
+} TallyGeometry;
+
+typedef struct TallySample {
+  TallyObj obj;
+  /**
+   * Whether it should be found to need no clean-up.
+   */
+  bool plain;
+} TallySample;
+
+typedef struct TallyMoves {
+  uint64_t considered[32];
+  uint64_t moved[32];
+  uint64_t up[32];
+  uint64_t down[32];
+} TallyMoves;
+
+/**
+ * Slots from `start` up to `end`. Those with a nonzero header are objects, or wait for a finalizer.
+ */
+typedef struct TallyPage {
+  size_t start;
+  size_t end;
+  size_t slot_size;
+} TallyPage;
+
+typedef struct TallyObjectInfo {
+  bool unprotected;
+  bool old;
+  bool aged;
+  bool remembered;
+} TallyObjectInfo;
+
+/**
+ * The adjacent free slots from `cursor` up to `limit`. The shim's fast path does what [`Cache::bump`] does.
+ */
+typedef struct TallyRun {
+  size_t cursor;
+  size_t limit;
+  size_t slot_size;
+  /**
+   * Slots left in this run and the block's later ones. One word, so that a reader on any thread gets an exact
+   * count of allocations.
+   */
+  uint64_t left;
+} TallyRun;
+
+const char *tally_api_version(void);
+
+/**
+ * Reads the newest `limit` records from number `first` on. Returns their count, and copies them if `room` allows.
+ *
+ * # Safety
+ * `out` must be writable for `room` entries.
+ */
+size_t tally_ledger_read(const struct TallySpace *space,
+                         uint64_t first,
+                         size_t limit,
+                         struct TallyLedgerEntry *out,
+                         size_t room);
+
+/**
+ * Lays a record out depth first, starting with the group that holds it all.
+ */
+void tally_ledger_fields(const struct TallyLedgerEntry *entry, struct TallyLedgerFields *out);
+
+struct TallyPauseTotals tally_pause_totals(const struct TallySpace *space);
+
+void tally_pause_report(const struct TallySpace *space, struct TallyPauseReport *out);
+
+bool tally_profiler_enabled(const struct TallySpace *space);
+
+void tally_profiler_set_enabled(const struct TallySpace *space, bool enabled);
+
+bool tally_profiler_detail(const struct TallySpace *space);
+
+void tally_profiler_set_detail(const struct TallySpace *space, bool detail);
+
+void tally_profiler_set_max_records(const struct TallySpace *space, size_t max_records);
+
+void tally_profiler_clear(const struct TallySpace *space);
+
+/**
+ * The sum of the visible records' `GC_TIME`, in seconds; 0 while disabled.
+ */
+double tally_profiler_total_time(const struct TallySpace *space);
+
+/**
+ * Reads the newest `limit` records from number `first` on. Returns their count, and copies them if `room` allows.
+ *
+ * # Safety
+ * `out` must be writable for `room` records.
+ */
+size_t tally_profiler_read(const struct TallySpace *space,
+                           uint64_t first,
+                           size_t limit,
+                           struct TallyProfileRecord *out,
+                           size_t room);
+
+void tally_settings_read(const struct TallySpace *space, struct TallySettingsView *out);
+
+/**
+ * Makes all of the changes and returns `count`, or makes none and returns the index of the first bad one.
+ *
+ * # Safety
+ * `changes` must hold `count` changes, each with `len` readable bytes at `text`.
+ */
+size_t tally_settings_change(const struct TallySpace *space, const struct TallySettingChange *changes, size_t count);
+
+const char *tally_setting_forms(TallySetting setting);
+
+void tally_counts(const struct TallySpace *space, bool whole_process, struct TallyCounts *out);
+
+void tally_heap_stat(const struct TallySpace *space, struct TallyHeapStat *out);
+
+uint64_t tally_allocated_objects(const struct TallySpace *space);
+
+/**
+ * Returns how many size classes there are.
+ *
+ * # Safety
+ * `out` has room for `MAX_CLASSES`.
+ */
+size_t tally_class_stats(const struct TallySpace *space, struct TallyClassStat *out);
+
+/**
+ * Takes no lock, and is safe in a signal handler.
+ */
+void tally_latest(const struct TallySpace *space, struct TallyLatest *out);
+
+/**
+ * Writes as much as fits, and returns its length.
+ *
+ * # Safety
+ * `out` is writable for `room` bytes.
+ */
+size_t tally_crash_report(const struct TallySpace *space, uint8_t *out, size_t room);
+
+size_t tally_finalizers_get(const struct TallySpace *space, TallyObj obj);
+
+/**
+ * Returns false if there is no memory.
+ */
+bool tally_finalizers_set(const struct TallySpace *space, TallyObj obj, TallyObj list);
+
+/**
+ * For running every finalizer at exit. Gives 0 when none is left.
+ */
+size_t tally_finalizers_take_oldest(const struct TallySpace *space);
+
+bool tally_zombies_wait(const struct TallySpace *space);
+
+/**
+ * Frees a zombie's slot, and hands over what is left to do for it. Returns false if there is none.
+ */
+bool tally_zombie_take(const struct TallySpace *space, struct TallyZombie *out);
+
+struct TallyGeometry tally_geometry(void);
+
+/**
+ * Null if there is no address space.
+ */
+struct TallySpace *tally_space_new(void);
+
+/**
+ * The VM can be locked and collected from now on.
+ */
+void tally_space_ready(const struct TallySpace *space);
+
+/**
+ * At exit. A collection that is still open would otherwise be missing from the log.
+ */
+void tally_close_records(const struct TallySpace *space);
+
+/**
+ * Ends collection for good. With `free`, the objects that hold outside resources are freed.
+ */
+void tally_space_close(const struct TallySpace *space, bool free);
+
+/**
+ * Trusts the layouts if they give the right answers for every sample.
+ *
+ * # Safety
+ * `samples` points to `count` of them.
+ */
+void tally_probe_layouts(const struct TallySpace *space, const struct TallySample *samples, size_t count);
+
+/**
+ * A slot with no header yet, or 0 if memory has run out.
+ *
+ * # Safety
+ * `cache` is the calling Ractor's.
+ */
+size_t tally_allocate(const struct TallySpace *space, const void *cache, size_t class_index, bool wb_protected);
+
+void tally_copy_protection(const struct TallySpace *space, TallyObj copy, TallyObj original);
+
+void tally_collect(const struct TallySpace *space, bool full, bool immediate_mark, bool immediate_sweep);
+
+/**
+ * With `as_test`, everything moves, and the heap is verified afterwards.
+ */
+void tally_compact(const struct TallySpace *space, bool as_test);
+
+void tally_warm_up(const struct TallySpace *space);
+
+bool tally_idle(const struct TallySpace *space, uint64_t budget_ns);
+
+void tally_verify(const struct TallySpace *space);
+
+bool tally_auto_compact(const struct TallySpace *space);
+
+void tally_set_auto_compact(const struct TallySpace *space, bool on);
+
+void tally_latest_moves(const struct TallySpace *space, struct TallyMoves *out);
+
+/**
+ * Returns where the walk ends.
+ */
+size_t tally_walk_begin(const struct TallySpace *space);
+
+/**
+ * Leaves `page`, unless it is zero, and enters the next. Returns false, and zeroes it, if none starts below `end`.
+ */
+bool tally_walk_on(const struct TallySpace *space, size_t end, struct TallyPage *page);
+
+/**
+ * Moves on from `page`, which starts as zero, with no sweeping.
+ */
+bool tally_page_after(const struct TallySpace *space, struct TallyPage *page);
+
+struct TallyObjectInfo tally_object_info(const struct TallySpace *space, TallyObj obj);
+
+#endif  /* TALLY_H */

@@ -1,0 +1,127 @@
+/* Allocating objects, and the questions that the VM asks about sizes. This is C because running out raises. */
+#include "shim.h"
+
+#define MAX_CLASSES 16
+#define LARGEST_SLOT 1024
+
+/* By size in words. */
+static uint8_t class_of_size[LARGEST_SLOT / sizeof(VALUE) + 1];
+/* Ends with a zero. */
+static size_t slot_sizes[MAX_CLASSES + 1];
+static size_t largest_slot;
+
+void
+allocation_init(void)
+{
+    TallyGeometry heap = tally_geometry();
+
+    for (size_t index = heap.classes; index-- > 0;) {
+        slot_sizes[index] = heap.slot_sizes[index];
+        memset(class_of_size, (int)index, slot_sizes[index] / sizeof(VALUE) + 1);
+    }
+    largest_slot = slot_sizes[heap.classes - 1];
+}
+
+static inline size_t
+class_for(size_t size)
+{
+    return class_of_size[(size + sizeof(VALUE) - 1) / sizeof(VALUE)];
+}
+
+/* The first slot of the current run, or 0. src/alloc/cache.rs describes a run. */
+static inline VALUE
+bump(TallyRun *run)
+{
+    VALUE slot = run->cursor;
+    if (RB_UNLIKELY(slot == run->limit)) return 0;
+
+    run->cursor = slot + run->slot_size;
+    __atomic_store_n(&run->left, run->left - 1, __ATOMIC_RELAXED);
+    return slot;
+}
+
+static inline VALUE
+with_header(VALUE slot, VALUE klass, VALUE flags)
+{
+    ((VALUE *)slot)[0] = flags;
+    ((VALUE *)slot)[1] = klass;
+    return slot;
+}
+
+__attribute__((noinline)) static VALUE
+allocate_slowly(TallySpace *space, void *cache, VALUE klass, VALUE flags, bool wb_protected, size_t class_index)
+{
+    VALUE slot = tally_allocate(space, cache, class_index, wb_protected);
+    if (!slot) rb_memerror();
+    return with_header(slot, klass, flags);
+}
+
+static inline VALUE
+allocate(TallySpace *space, void *cache, VALUE klass, VALUE flags, bool wb_protected, size_t class_index)
+{
+    VALUE slot = RB_LIKELY(wb_protected) ? bump((TallyRun *)cache + class_index) : 0;
+    if (RB_UNLIKELY(!slot)) return allocate_slowly(space, cache, klass, flags, wb_protected, class_index);
+    return with_header(slot, klass, flags);
+}
+
+#if TALLY_RUBY >= 41
+VALUE
+shim_new_obj(void *objspace, void *cache, VALUE klass, VALUE flags, bool wb_protected, size_t size, size_t *slot_size)
+{
+    size_t class_index = class_for(size);
+    *slot_size = slot_sizes[class_index];
+    return allocate(objspace, cache, klass, flags, wb_protected, class_index);
+}
+
+size_t
+shim_size_slot_size(void *objspace, size_t size)
+{
+    (void)objspace;
+    return slot_sizes[class_for(size)];
+}
+
+size_t
+shim_max_allocation_size(void)
+{
+    return largest_slot;
+}
+#else
+#if TALLY_RUBY >= 40
+VALUE
+shim_new_obj(void *objspace, void *cache, VALUE klass, VALUE flags, bool wb_protected, size_t size)
+{
+    return allocate(objspace, cache, klass, flags, wb_protected, class_for(size));
+}
+#else
+VALUE
+shim_new_obj(void *objspace, void *cache, VALUE klass, VALUE flags, VALUE first, VALUE second, VALUE third,
+             bool wb_protected, size_t size)
+{
+    VALUE *words = (VALUE *)allocate(objspace, cache, klass, flags, wb_protected, class_for(size));
+    words[2] = first;
+    words[3] = second;
+    words[4] = third;
+    return (VALUE)words;
+}
+#endif
+
+size_t *
+shim_heap_sizes(void *objspace)
+{
+    (void)objspace;
+    return slot_sizes;
+}
+
+size_t
+shim_heap_id_for_size(void *objspace, size_t size)
+{
+    (void)objspace;
+    return class_for(size);
+}
+#endif
+
+bool
+shim_size_allocatable_p(size_t size)
+{
+    return size <= largest_slot;
+}

@@ -1,0 +1,141 @@
+/* Defining and running finalizers. Both call Ruby code, so they are done here, with no lock held.
+ *
+ * An object's finalizers are a hidden array of its id and then its callables. It is replaced, never changed. */
+#include "shim.h"
+
+RUBY_EXPORTS void rb_gc_run_obj_finalizer(VALUE id, long count, VALUE (*callable)(long, void *), void *data);
+RUBY_EXPORTS void rb_gc_set_pending_interrupt(void);
+RUBY_EXPORTS void rb_gc_unset_pending_interrupt(void);
+
+static rb_postponed_job_handle_t job;
+/* Set while any thread is running finalizers. */
+static bool running;
+
+static void
+store(TallySpace *space, VALUE obj, VALUE list)
+{
+    if (!tally_finalizers_set(space, obj, rb_obj_hide(list))) rb_memerror();
+    RB_GC_GUARD(list);
+}
+
+VALUE
+shim_define_finalizer(void *objspace, VALUE obj, VALUE callable)
+{
+    VALUE list = tally_finalizers_get(objspace, obj);
+    for (long i = 1; list && i < RARRAY_LEN(list); i++) {
+        if (RTEST(rb_equal(RARRAY_AREF(list, i), callable))) return RARRAY_AREF(list, i);
+    }
+
+    /* A comparison may have changed them. */
+    list = tally_finalizers_get(objspace, obj);
+    store(objspace, obj, rb_ary_push(list ? rb_ary_dup(list) : rb_ary_new_from_args(1, rb_obj_id(obj)), callable));
+    return callable;
+}
+
+void
+shim_copy_finalizer(void *objspace, VALUE copy, VALUE original)
+{
+    if (!RB_FL_TEST(original, RUBY_FL_FINALIZE)) return;
+
+    VALUE list = tally_finalizers_get(objspace, original);
+    if (!list) return;
+    list = rb_ary_dup(list);
+    rb_ary_store(list, 0, rb_obj_id(copy));
+    store(objspace, copy, list);
+}
+
+void
+shim_copy_attributes(void *objspace, VALUE copy, VALUE original)
+{
+    tally_copy_protection(objspace, copy, original);
+    shim_copy_finalizer(objspace, copy, original);
+}
+
+static VALUE
+callable_at(long index, void *list)
+{
+    return RARRAY_AREF((VALUE)list, index + 1);
+}
+
+static void
+call(VALUE list)
+{
+    rb_gc_run_obj_finalizer(RARRAY_AREF(list, 0), RARRAY_LEN(list) - 1, callable_at, (void *)list);
+    RB_GC_GUARD(list);
+}
+
+static void
+drain_zombies(TallySpace *space)
+{
+    /* Being on this stack is what keeps its finalizers alive. */
+    TallyZombie zombie;
+
+    while (tally_zombie_take(space, &zombie)) {
+        if (zombie.free) zombie.free(zombie.data);
+        if (zombie.finalizers) call(zombie.finalizers);
+    }
+}
+
+static bool
+claim(void)
+{
+    return !__atomic_exchange_n(&running, true, __ATOMIC_ACQUIRE);
+}
+
+static void
+release(void)
+{
+    __atomic_store_n(&running, false, __ATOMIC_RELEASE);
+}
+
+void
+finalizers_run(TallySpace *space)
+{
+    /* Another Ractor may queue one just as this thread is finishing, and find the claim taken. */
+    while (tally_zombies_wait(space) && claim()) {
+        rb_gc_set_pending_interrupt();
+        drain_zombies(space);
+        rb_gc_unset_pending_interrupt();
+        release();
+    }
+}
+
+static void
+run_job(void *unused)
+{
+    (void)unused;
+    finalizers_run(tally_space());
+}
+
+void
+finalizers_init(void)
+{
+    job = rb_postponed_job_preregister(0, run_job, NULL);
+    if (job == POSTPONED_JOB_HANDLE_INVALID) rb_bug("tally: cannot register the job that runs finalizers");
+}
+
+void
+shim_schedule_finalizers(void)
+{
+    rb_postponed_job_trigger(job);
+}
+
+void
+shim_shutdown_call_finalizer(void *objspace)
+{
+    if (!claim()) {
+        /* A finalizer is ending the process. */
+        tally_space_close(objspace, false);
+        return;
+    }
+
+    for (VALUE list; (list = tally_finalizers_take_oldest(objspace));) call(list);
+    tally_close_records(objspace);
+    rb_gc_set_pending_interrupt();
+    drain_zombies(objspace);
+    rb_gc_unset_pending_interrupt();
+
+    tally_space_close(objspace, true);
+    drain_zombies(objspace);
+    release();
+}

@@ -1,0 +1,90 @@
+/* Proves the layouts that src/ruby/layout.rs relies on: at build time where Ruby's headers give them, and otherwise
+ * at boot, on samples. If a sample fails, all scanning and freeing is left to the host. */
+#include "shim.h"
+
+#define AT_WORD(type, member, word) _Static_assert(offsetof(type, member) == (word) * sizeof(VALUE), #member)
+_Static_assert(sizeof(VALUE) == 8 && Qfalse == 0 && RUBY_IMMEDIATE_MASK == 7 && RUBY_FL_USHIFT == 12, "tagging");
+AT_WORD(struct RBasic, klass, 1);
+AT_WORD(struct RArray, as.ary, 2);
+AT_WORD(struct RArray, as.heap.len, 2);
+AT_WORD(struct RArray, as.heap.aux.shared_root, 3);
+AT_WORD(struct RArray, as.heap.ptr, 4);
+AT_WORD(struct RString, as.heap.aux.shared, 4);
+AT_WORD(struct RObject, as.ary, 2);
+_Static_assert(RARRAY_EMBED_FLAG == 1 << 13 && RARRAY_EMBED_LEN_MASK == 0x7f << 15, "array flags");
+_Static_assert(RSTRING_NOEMBED == 1 << 13 && RSTRING_FSTR == 1 << 29, "string flags");
+
+/* Too many for any slot. */
+#define MANY 200
+
+static VALUE
+element(void)
+{
+    return rb_str_new(NULL, 0);
+}
+
+static VALUE
+array_of(long count)
+{
+    VALUE array = rb_ary_new_capa(count), one = element();
+    while (count-- > 0) rb_ary_push(array, count % 2 ? one : rb_cObject);
+    return array;
+}
+
+/* With a default, and a hole where its second key was. */
+static VALUE
+hash_of(int count)
+{
+    VALUE hash = rb_hash_new();
+    rb_hash_set_ifnone(hash, element());
+    for (int key = 0; key < count; key++) rb_hash_aset(hash, INT2FIX(key), element());
+    rb_hash_aset(hash, rb_obj_freeze(element()), element());
+    rb_hash_delete(hash, INT2FIX(1));
+    return hash;
+}
+
+/* Two, so that Object's instances keep their usual size. */
+static VALUE
+with_variables(VALUE obj)
+{
+    rb_ivar_set(obj, rb_intern("first"), element());
+    rb_ivar_set(obj, rb_intern("last"), element());
+    return obj;
+}
+
+static VALUE
+with_id(VALUE obj)
+{
+    rb_obj_id(obj);
+    return obj;
+}
+
+void
+layouts_probe(TallySpace *space)
+{
+    VALUE long_array = array_of(MANY), long_string = rb_obj_freeze(rb_str_buf_new(MANY * sizeof(VALUE)));
+    VALUE text = rb_str_new(NULL, MANY * sizeof(VALUE));
+    /* Before 4.0 an id is ours to record, and from 4.1 it needs no clean-up. Elsewhere it would use up an id. */
+    bool try_id = TALLY_RUBY == 40 && strcmp(ruby_version, "4.0.5") != 0;
+    const TallySample samples[] = {
+        {element(), true},
+        {long_string, false},
+        {rb_str_dup(text), true},
+        {rb_interned_str_cstr("USE_RGENGC"), false},
+        {with_variables(element()), false},
+        {array_of(2), true},
+        {array_of(MANY), false},
+        {rb_ary_subseq(long_array, 1, MANY - 2), true},
+        {with_variables(array_of(2)), false},
+        {hash_of(3), true},
+        {hash_of(10), false},
+        {with_variables(rb_obj_alloc(rb_cObject)), true},
+        {rb_range_new(element(), Qnil, 0), true},
+        {rb_float_new_in_heap(1e300), true},
+        {rb_dbl2big(1e20), true},
+        {rb_big_lshift(rb_dbl2big(1e20), INT2FIX(MANY * 64)), false},
+        {try_id ? with_id(rb_obj_alloc(rb_cObject)) : long_string, false},
+    };
+
+    tally_probe_layouts(space, samples, sizeof(samples) / sizeof(*samples));
+}

@@ -1,0 +1,25 @@
+/* The part of tally that needs Ruby's macros, or that can raise: no Rust frame is ever below a call that can.
+ *
+ * `shim_NAME` is the host's entry point `rb_gc_impl_NAME`, which src/ruby/forward.rs exports. */
+#ifndef TALLY_SHIM_H
+#define TALLY_SHIM_H
+
+#include "tally.h"
+#include "vm.h"
+
+/* Ruby's headers declare its exports under their own visibility; these are the ones that they leave out. */
+#define RUBY_EXPORTS __attribute__((visibility("default")))
+
+/* The process's one heap, for methods, which are not given it. */
+TallySpace *tally_space(void);
+
+void shim_each_objects(void *objspace, int (*visit)(void *, void *, size_t, void *), void *data);
+
+void allocation_init(void);
+void finalizers_init(void);
+void finalizers_run(TallySpace *space);
+void compaction_init(void);
+void metadata_init(void);
+void layouts_probe(TallySpace *space);
+
+#endif

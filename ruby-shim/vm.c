@@ -1,0 +1,188 @@
+/* The calls into the VM that differ from one Ruby to the next. */
+#include "shim.h"
+
+RUBY_EXPORTS void rb_gc_save_machine_context(void);
+RUBY_EXPORTS void rb_gc_update_vm_references(void *objspace);
+
+#if TALLY_RUBY >= 40
+#define WHERE_TYPES , const char *, int
+#define WHERE , __FILE__, __LINE__
+RUBY_EXPORTS unsigned int rb_gc_vm_lock(const char *, int);
+RUBY_EXPORTS unsigned int rb_gc_vm_lock_no_barrier(const char *, int);
+#define LOCK(function) function(__FILE__, __LINE__)
+#else
+#define WHERE_TYPES
+#define WHERE
+RUBY_EXPORTS unsigned int rb_gc_vm_lock(void);
+RUBY_EXPORTS unsigned int rb_gc_vm_lock_no_barrier(void);
+#define LOCK(function) function()
+#endif
+RUBY_EXPORTS void rb_gc_vm_unlock(unsigned int WHERE_TYPES);
+RUBY_EXPORTS void rb_gc_vm_unlock_no_barrier(unsigned int WHERE_TYPES);
+
+unsigned int
+shim_lock(bool may_join)
+{
+    return may_join ? LOCK(rb_gc_vm_lock) : LOCK(rb_gc_vm_lock_no_barrier);
+}
+
+void
+shim_unlock(unsigned int level, bool may_join)
+{
+    if (may_join) rb_gc_vm_unlock(level WHERE);
+    else rb_gc_vm_unlock_no_barrier(level WHERE);
+}
+
+__attribute__((noinline)) void
+shim_with_roots_saved(void (*work)(void *), void *data)
+{
+    /* The VM saves registers with setjmp, which scrambles some. This puts them all in the frame. */
+    __builtin_unwind_init();
+    rb_gc_save_machine_context();
+    work(data);
+    /* Prevents a tail call, which would give that frame up. */
+    __asm__ volatile("" ::: "memory");
+}
+
+#if TALLY_RUBY >= 40
+/* Its first member points to the shapes. Weak, because data is bound at load, and 3.4 does not have it. */
+RUBY_EXPORTS extern const unsigned char *const rb_shape_tree __attribute__((weak));
+
+const unsigned char *
+shim_shape_table(void)
+{
+    return &rb_shape_tree ? rb_shape_tree : NULL;
+}
+#else
+RUBY_EXPORTS const unsigned char *rb_shape_get_shape_by_id(uint32_t id);
+
+const unsigned char *
+shim_shape_table(void)
+{
+    return rb_shape_get_shape_by_id(0);
+}
+#endif
+
+#if TALLY_RUBY >= 41
+RUBY_EXPORTS void rb_gc_obj_changed_slot_size(VALUE obj, size_t slot_size);
+
+bool
+shim_can_change_class(VALUE obj, size_t class_index)
+{
+    (void)obj, (void)class_index;
+    return true;
+}
+
+void
+shim_object_moved(VALUE from, VALUE to, size_t class_index, size_t slot_size, bool class_changed)
+{
+    (void)from, (void)class_index;
+    if (class_changed) rb_gc_obj_changed_slot_size(to, slot_size);
+}
+#else
+/* Gives 0 if the object's shape has no counterpart in that size class. */
+RUBY_EXPORTS uint32_t rb_gc_rebuild_shape(VALUE obj, size_t class_index);
+RUBY_EXPORTS void rb_gc_set_shape(VALUE obj, uint32_t shape);
+RUBY_EXPORTS void rb_mv_generic_ivar(VALUE from, VALUE to);
+
+bool
+shim_can_change_class(VALUE obj, size_t class_index)
+{
+    return !RB_TYPE_P(obj, T_OBJECT) || rb_gc_rebuild_shape(obj, class_index) != 0;
+}
+
+void
+shim_object_moved(VALUE from, VALUE to, size_t class_index, size_t slot_size, bool class_changed)
+{
+    (void)from, (void)slot_size;
+    if (class_changed && RB_TYPE_P(to, T_OBJECT)) rb_gc_set_shape(to, rb_gc_rebuild_shape(to, class_index));
+#if TALLY_RUBY < 40
+    if (RB_FL_TEST_RAW(to, RUBY_FL_EXIVAR)) rb_mv_generic_ivar(from, to);
+#endif
+}
+#endif
+
+#if TALLY_RUBY >= 40
+#define WEAK_TABLES (TALLY_RUBY >= 41 ? 5 : 7)
+RUBY_EXPORTS void rb_gc_before_updating_jit_code(void);
+RUBY_EXPORTS void rb_gc_after_updating_jit_code(void);
+RUBY_EXPORTS void rb_gc_vm_weak_table_foreach(int (*test)(VALUE, void *), int (*replace)(VALUE *, void *), void *data,
+                                              bool weak_only, int table);
+
+static int
+replace_if_moved(VALUE obj, void *data)
+{
+    (void)data;
+    return rb_gc_location(obj) == obj ? ST_CONTINUE : ST_REPLACE;
+}
+
+static int
+replace(VALUE *entry, void *data)
+{
+    (void)data;
+    *entry = rb_gc_location(*entry);
+    return ST_CONTINUE;
+}
+
+void
+shim_begin_updating(void)
+{
+    rb_gc_before_updating_jit_code();
+}
+
+void
+shim_finish_updating(void *objspace)
+{
+    rb_gc_update_vm_references(objspace);
+    for (int table = 0; table < WEAK_TABLES; table++) {
+        rb_gc_vm_weak_table_foreach(replace_if_moved, replace, NULL, false, table);
+    }
+    rb_gc_after_updating_jit_code();
+}
+#else
+/* 3.4 unprotects its JIT code piece by piece, and updates its weak tables with its other roots. */
+void
+shim_begin_updating(void)
+{
+}
+
+void
+shim_finish_updating(void *objspace)
+{
+    rb_gc_update_vm_references(objspace);
+}
+#endif
+
+#if TALLY_RUBY >= 41
+/* The VM keeps here the thread that is collecting, in one pointer. */
+static void *vm_context[1];
+
+RUBY_EXPORTS void rb_gc_initialize_vm_context(void *context);
+RUBY_EXPORTS bool rb_gc_gc_disabled_global_p(void);
+RUBY_EXPORTS void rb_gc_handle_weak_references(VALUE holder);
+
+void *
+shim_get_vm_context(void *objspace)
+{
+    (void)objspace;
+    return vm_context;
+}
+
+void
+shim_note_thread_of_pause(void)
+{
+    rb_gc_initialize_vm_context(vm_context);
+}
+
+bool
+shim_collections_are_disabled(void)
+{
+    return rb_gc_gc_disabled_global_p();
+}
+
+void
+shim_handle_weak_references(VALUE holder)
+{
+    rb_gc_handle_weak_references(holder);
+}
+#endif

@@ -1,0 +1,53 @@
+/* What Rust calls in C. bindgen reads this file.
+ *
+ * Ruby exports functions to its collector, but installs no header for them. Rust binds its symbols at load, so it
+ * may call only those that every supported Ruby has. The rest go through the shim, where they are bound on first use,
+ * after the version has been checked. */
+#ifndef TALLY_VM_H
+#define TALLY_VM_H
+
+#include <ruby.h>
+#include <ruby/debug.h>
+#include <ruby/version.h>
+
+#pragma GCC visibility push(default)
+void rb_gc_mark_roots(void *objspace, const char **category);
+void rb_gc_mark_children(void *objspace, VALUE obj);
+void rb_ractor_finish_marking(void);
+void rb_gc_obj_free_vm_weak_references(VALUE obj);
+bool rb_gc_obj_free(void *objspace, VALUE obj);
+bool rb_gc_shutdown_call_finalizer_p(VALUE obj);
+size_t rb_gc_obj_optimal_size(VALUE obj);
+void rb_gc_update_object_references(void *objspace, VALUE obj);
+void rb_gc_event_hook(VALUE obj, rb_event_flag_t event);
+bool rb_gc_event_hook_required_p(rb_event_flag_t event);
+void rb_gc_vm_barrier(void);
+void *rb_gc_get_ractor_newobj_cache(void);
+int ruby_thread_has_gvl_p(void);
+const char *rb_obj_info(VALUE obj);
+#pragma GCC visibility pop
+
+/* The VM lock. Taking it with `may_join` can wait out another Ractor's whole pause. */
+unsigned int shim_lock(bool may_join);
+void shim_unlock(unsigned int level, bool may_join);
+
+/* Calls `work` with the machine stack recorded as ending here, so that the collector's own frames are not roots. */
+void shim_with_roots_saved(void (*work)(void *), void *data);
+
+void shim_schedule_finalizers(void);
+
+/* Where shape 0 is, or NULL. */
+const unsigned char *shim_shape_table(void);
+
+bool shim_can_change_class(VALUE obj, size_t class_index);
+void shim_object_moved(VALUE from, VALUE to, size_t class_index, size_t slot_size, bool class_changed);
+void shim_begin_updating(void);
+void shim_finish_updating(void *objspace);
+
+#if TALLY_RUBY >= 41
+void shim_note_thread_of_pause(void);
+bool shim_collections_are_disabled(void);
+void shim_handle_weak_references(VALUE holder);
+#endif
+
+#endif

@@ -1,0 +1,154 @@
+//! One mutator's allocation cache: for each size class, a block whose free runs it bumps through.
+//!
+//! Its owner allocates with no lock. Anyone else touches it only with the owner stopped, except to read `left`.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::heap::{Heap, SizeClass};
+use crate::stats::views::Counts;
+use crate::units::{BLOCK_BYTES, BlockId, GRANULE_SHIFT, MAX_CLASSES, Obj, WORDS};
+
+/// The adjacent free slots from `cursor` up to `limit`. The shim's fast path does what [`Cache::bump`] does.
+#[repr(C)]
+#[derive(Default)]
+pub struct Run {
+    cursor: Cell<usize>,
+    limit: Cell<usize>,
+    slot_size: Cell<usize>,
+    /// Slots left in this run and the block's later ones. One word, so that a reader on any thread gets an exact
+    /// count of allocations.
+    left: AtomicU64,
+}
+
+#[derive(Default)]
+struct Lane {
+    block: Cell<Option<BlockId>>,
+    /// The free slots after the current run. Words before `word` are zero.
+    free: [Cell<u64>; WORDS],
+    word: Cell<usize>,
+    /// How many free slots the block had.
+    adopted: Cell<u16>,
+}
+
+#[repr(C)]
+#[derive(Default)]
+pub struct Cache {
+    /// First, so that the shim can treat a cache as its runs.
+    runs: [Run; MAX_CLASSES],
+    lanes: [Lane; MAX_CLASSES],
+    /// From 1, in the order that mutators start.
+    pub id: u64,
+    /// False in a forked child for the mutators that did not come along.
+    pub alive: Cell<bool>,
+    /// The collections that this mutator started. Guarded by the heap lock.
+    pub counts: Cell<Counts>,
+}
+
+impl Cache {
+    pub fn new(id: u64) -> Self {
+        Self { id, alive: Cell::new(true), ..Self::default() }
+    }
+
+    /// A slot with a zero header, from the current run.
+    #[inline]
+    pub fn bump(&self, class: usize) -> Option<Obj> {
+        let run = &self.runs[class];
+        let address = run.cursor.get();
+        if address == run.limit.get() {
+            return None;
+        }
+        run.cursor.set(address + run.slot_size.get());
+        run.left.store(run.left.load(Relaxed) - 1, Relaxed);
+        // SAFETY: a run is made of slots.
+        Some(unsafe { Obj::from_address(address) })
+    }
+
+    /// Moves on from an exhausted run to the block's next. Returns false if there is none.
+    #[inline]
+    pub fn next_run(&self, class: &SizeClass) -> bool {
+        let (run, lane) = (&self.runs[class.index], &self.lanes[class.index]);
+        let Some(block) = lane.block.get() else { return false };
+        let Some(first) = (lane.word.get()..WORDS).find(|&word| lane.free[word].get() != 0) else { return false };
+        let bit = lane.free[first].get().trailing_zeros() as usize;
+        run.cursor.set(class.slot(block, first, bit).address());
+        run.limit.set(class.end(block));
+        let mut onwards = !0 << bit;
+        for word in first..WORDS {
+            let free = lane.free[word].replace(0);
+            let taken = class.starts[word] & !free & onwards;
+            lane.word.set(word);
+            if taken != 0 {
+                let end = taken.trailing_zeros() as usize;
+                lane.free[word].set(free & (!0 << end));
+                run.limit.set(class.slot(block, word, end).address());
+                break;
+            }
+            onwards = !0;
+        }
+        true
+    }
+
+    /// Takes over all the free slots of `block`, which the caller has taken from the heap.
+    pub fn adopt(&self, heap: &Heap, block: BlockId) {
+        let class = heap.class_of(block);
+        let (run, lane) = (&self.runs[class.index], &self.lanes[class.index]);
+        assert!(lane.block.replace(Some(block)).is_none() && !heap.needs_sweep(block));
+        let (occupied, held) = (heap.occupied.of(block), heap.held.of(block));
+        for word in 0..WORDS {
+            let free = class.starts[word] & !(occupied[word].get() | held[word].get());
+            lane.free[word].set(free);
+            occupied[word].set(occupied[word].get() | free);
+        }
+        lane.word.set(0);
+        let count = heap.free_slots(block) as u64;
+        lane.adopted.set(count as u16);
+        heap.block(block).used.set(class.slots as u16);
+        heap.note_young(block);
+        class.handed_out.update(|slots| slots + count);
+        run.slot_size.set(class.slot_size);
+        run.left.store(count, Relaxed);
+    }
+
+    /// Gives `class`'s unused slots back, and returns their block for the caller to file.
+    fn give_up(&self, heap: &Heap, class: &SizeClass) -> Option<BlockId> {
+        let (run, lane) = (&self.runs[class.index], &self.lanes[class.index]);
+        let block = lane.block.take()?;
+        let (cursor, limit) = (run.cursor.take(), run.limit.take());
+        // A cache that a fork left without its thread may have stopped between two stores, so the slots are
+        // counted and `left` is not trusted.
+        run.left.store(0, Relaxed);
+        let granule = |address: usize| address.saturating_sub(block.start()).min(BLOCK_BYTES) >> GRANULE_SHIFT;
+        let below = |granule: usize, word: usize| !u64::MAX.unbounded_shl(granule.saturating_sub(word * 64) as u32);
+        let mut unused = 0;
+        for word in 0..WORDS {
+            let in_run = below(granule(limit), word) & !below(granule(cursor), word) & class.starts[word];
+            let free = lane.free[word].take() | in_run;
+            if free != 0 {
+                heap.occupied.of(block)[word].remove(free);
+                unused += free.count_ones() as u16;
+            }
+        }
+        heap.block(block).used.update(|used| used - unused);
+        class.handed_out.update(|slots| slots - u64::from(unused));
+        heap.spent_bytes.update(|bytes| bytes + class.bytes(u64::from(lane.adopted.get() - unused)));
+        Some(block)
+    }
+
+    /// Gives `class`'s block back to the heap.
+    pub fn retire(&self, heap: &Heap, class: &SizeClass) {
+        if let Some(block) = self.give_up(heap, class) {
+            heap.file(block);
+        }
+    }
+
+    pub fn retire_all(&self, heap: &Heap) {
+        heap.classes.iter().for_each(|class| self.retire(heap, class));
+    }
+
+    /// Slots of `class` that were handed to this cache and are not yet allocated.
+    #[inline]
+    pub fn unused(&self, class: usize) -> u64 {
+        self.runs[class].left.load(Relaxed)
+    }
+}

@@ -1,0 +1,103 @@
+//! What the collector asks of the program that it serves. `ruby` implements this for CRuby, and the tests
+//! for a mock.
+//!
+//! Except where a method says otherwise, it is called with every mutator stopped, may call back into the
+//! collector, and must not allocate objects or unwind.
+
+use crate::units::Obj;
+
+/// Receives the edges that the host finds with its own marking code.
+pub trait Reporter {
+    fn strong(&self, target: Obj);
+    /// A strong edge that the host cannot update, so the target must not move.
+    fn pinned(&self, target: Obj);
+    /// A word that may or may not be a reference, as on a machine stack.
+    fn ambiguous(&self, word: usize);
+    /// An edge that keeps nothing alive. The host clears it when the answer is false.
+    fn weak(&self, target: Obj) -> bool;
+}
+
+/// Receives the edges that [`Host::scan_inline`] reads straight from an object. It is inlined into the scan.
+pub trait Visitor {
+    fn edge(&mut self, target: Obj);
+    /// Told how many words a container has, so that a slice can keep to its time.
+    fn weigh(&mut self, _words: usize) {}
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    Enter,
+    Start,
+    EndMark,
+    EndSweep,
+    Exit,
+}
+
+/// What became of a dead object that was given to [`Host::free`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Freed {
+    Now,
+    /// The host keeps the slot until its finalizers have run, and then calls `Collector::bury`.
+    Deferred,
+}
+
+/// Decides from its header alone that a dead object needs no clean-up.
+pub trait PlainTest: Copy {
+    fn is_plain(self, header: usize) -> bool;
+}
+
+/// # Safety
+/// The collector frees whatever the host does not report. So `scan_roots`, `scan` and `scan_inline` report
+/// every reference, every [`Obj`] reported belongs to this heap, and every store into a protected object is
+/// followed by the write barrier before the next collection.
+pub unsafe trait Host {
+    type Plain: PlainTest;
+
+    /// Rising multiples of 8, from 32.
+    fn slot_sizes(&self) -> &[u16];
+
+    /// Monotonic time. Called at any moment.
+    fn now_ns(&self) -> u64;
+    /// The calling thread's CPU time. Called at any moment.
+    fn cpu_ns(&self) -> u64;
+    /// Called at any moment.
+    fn resident_bytes(&self) -> Option<u64>;
+
+    /// Stops the other mutators until the caller gives up the heap lock.
+    fn stop_world(&self);
+    /// Whether the program has forbidden automatic collections.
+    fn collections_forbidden(&self) -> bool;
+    /// The id of the calling mutator's cache, or 0 if it has none.
+    fn current_mutator(&self) -> u64;
+    fn event(&self, event: Event);
+    /// The verifier found the heap damaged.
+    fn corrupt(&self, message: &str) -> !;
+    fn describe(&self, obj: Obj) -> String;
+
+    fn scan_roots(&self, reporter: &dyn Reporter);
+    fn scan(&self, obj: Obj, reporter: &dyn Reporter);
+    /// Visits all of `obj`'s edges and returns true, or visits none and leaves it to [`Host::scan`]. With
+    /// `pinning`, it declines any object that pins another.
+    fn scan_inline(&self, obj: Obj, pinning: bool, visitor: &mut impl Visitor) -> bool;
+    /// Reports `holder`'s weak edges again, now that the answers are final. Other edges are ignored.
+    fn clear_weak(&self, holder: Obj, reporter: &dyn Reporter);
+    fn marking_finished(&self);
+    /// How many edges `obj` has if it is a container whose barriers all stand for strong edges; otherwise 0.
+    /// The write barrier calls it while other mutators run.
+    fn container_edges(&self, obj: Obj) -> usize;
+
+    /// Asked once per block swept.
+    fn plain_test(&self) -> Self::Plain;
+    fn free(&self, obj: Obj) -> Freed;
+    /// Turns inline scanning and skipped frees off, or back on.
+    fn set_cautious(&self, cautious: bool);
+
+    /// The size that would suit `obj` best, or `None` if it must stay where it is.
+    fn movable_size(&self, obj: Obj, slot_size: usize) -> Option<usize>;
+    /// Whether `obj` can live in a slot of another class.
+    fn can_change_class(&self, obj: Obj, class: usize) -> bool;
+    /// `from` has been copied to `to`, in `class`. The host leaves a forwarding stub with a nonzero header.
+    fn moved(&self, from: Obj, to: Obj, class: usize, old_class: usize);
+    /// Replaces every reference to a stub, in the roots and in `objects`.
+    fn update_references(&self, objects: impl Iterator<Item = Obj>);
+}

@@ -1,0 +1,101 @@
+//! One address range, mapped in pieces.
+//!
+//! A large `PROT_NONE` reservation counts against `ulimit -v`, and would starve malloc in a program that sets
+//! that limit after boot. So where the address space is wide the range is only *chosen*: it lies halfway down
+//! from the area where the kernel puts mappings, tens of terabytes from any of them, and each piece is mapped
+//! with `MAP_FIXED_NOREPLACE`, which can fail but can never overwrite. Elsewhere, as under Valgrind, it is
+//! reserved outright.
+
+use std::io::Read;
+
+use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_NORESERVE, MAP_PRIVATE};
+
+const ANONYMOUS: libc::c_int = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+pub fn page_bytes() -> usize {
+    // SAFETY: sysconf has no preconditions, and always knows the page size.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+pub struct AddressRange {
+    start: usize,
+    len: usize,
+    reserved: bool,
+}
+
+impl AddressRange {
+    /// Chooses a range without mapping it. `None` where the address space is too narrow for that.
+    pub fn choose(len: usize) -> Option<Self> {
+        let ordinary = memmap2::MmapMut::map_anon(1).ok()?.as_ptr() as usize;
+        let start = (ordinary / 2) & !(page_bytes() - 1);
+        (start / 16 >= len).then_some(Self { start, len, reserved: false })
+    }
+
+    pub fn reserve(len: usize) -> Option<Self> {
+        // SAFETY: a new anonymous mapping at an address of the kernel's choosing touches nothing that exists.
+        let start = unsafe { libc::mmap(std::ptr::null_mut(), len, libc::PROT_NONE, ANONYMOUS, -1, 0) };
+        (start != MAP_FAILED).then(|| Self { start: start as usize, len, reserved: true })
+    }
+
+    pub fn start(&self) -> usize {
+        self.start
+    }
+
+    /// Makes a piece usable and zero-filled.
+    ///
+    /// # Safety
+    /// The piece is page-aligned, and has not been committed before.
+    pub unsafe fn commit(&self, start: usize, len: usize) -> bool {
+        assert!(start >= self.start && start + len <= self.start + self.len);
+        let placement = if self.reserved { MAP_FIXED } else { MAP_FIXED_NOREPLACE };
+        let protection = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: this replaces only an unused part of our own reservation, or nothing at all.
+        let mapped = unsafe { libc::mmap(start as _, len, protection, ANONYMOUS | placement, -1, 0) };
+        if mapped != MAP_FAILED && mapped as usize != start {
+            // SAFETY: Linux before 4.17 takes the address as a hint; the mapping is ours and unused.
+            unsafe { libc::munmap(mapped, len) };
+        }
+        mapped as usize == start
+    }
+
+    /// # Safety
+    /// The piece was committed, and is never used again.
+    pub unsafe fn uncommit(&self, start: usize, len: usize) {
+        if !self.reserved && len > 0 {
+            // SAFETY: the caller gives the piece up. A reservation is unmapped whole, on drop.
+            unsafe { libc::munmap(start as _, len) };
+        }
+    }
+}
+
+impl Drop for AddressRange {
+    fn drop(&mut self) {
+        if self.reserved {
+            // SAFETY: the reservation is ours, and whatever points into it is dropped with this.
+            unsafe { libc::munmap(self.start as _, self.len) };
+        }
+    }
+}
+
+/// Gives pages back to the system. On success they read as zero; locked memory, for one, is refused.
+///
+/// # Safety
+/// The pages are a private anonymous mapping whose contents nobody needs.
+pub unsafe fn discard(start: usize, len: usize) -> bool {
+    // SAFETY: as the caller promises.
+    unsafe { libc::madvise(start as _, len, libc::MADV_DONTNEED) == 0 }
+}
+
+/// Takes the page faults of a piece in one call. Linux before 5.14 refuses, and faults them in on use.
+pub fn prefault(start: usize, len: usize) {
+    // SAFETY: populating changes no contents, and fails cleanly on a bad range.
+    unsafe { libc::madvise(start as _, len, libc::MADV_POPULATE_WRITE) };
+}
+
+/// This process's resident memory, or `None` without /proc. Allocates nothing.
+pub fn resident_bytes() -> Option<u64> {
+    let mut text = [0; 128];
+    let len = std::fs::File::open("/proc/self/statm").ok()?.read(&mut text).ok()?;
+    let pages: u64 = str::from_utf8(&text[..len]).ok()?.split(' ').nth(1)?.parse().ok()?;
+    Some(pages * page_bytes() as u64)
+}

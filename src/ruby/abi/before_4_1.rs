@@ -1,0 +1,59 @@
+//! What 3.4 and 4.0 share: five size classes, and weak references that are reported by address while marking.
+
+use crate::ruby::forward::forward;
+use crate::ruby::host::Ruby;
+use crate::ruby::layout::{self, UNDEF};
+use crate::ruby::{Space, vm};
+use crate::units::Obj;
+
+/// Ruby's tests assume that each is twice the last.
+pub const SLOT_SIZES: [u16; 5] = [40, 80, 160, 320, 640];
+pub const WORDS_BEFORE_MEMBERS: usize = 0;
+
+forward! { heap_sizes heap_id_for_size }
+
+pub fn world_stopped() {}
+
+pub fn collections_forbidden() -> bool {
+    false
+}
+
+#[inline]
+pub fn scan(host: &Ruby, obj: Obj) {
+    host.mark_children(obj);
+}
+
+pub fn report_weak(host: &Ruby, holder: Obj) {
+    host.mark_children(holder);
+}
+
+/// # Safety
+/// `edge` points to a reference, inside an object that is being marked.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rb_gc_impl_mark_weak(space: &Space, edge: *mut Obj) {
+    let Some(reporter) = space.host().reporter() else { return };
+    // SAFETY: as the caller promises.
+    let alive = reporter.weak(unsafe { *edge });
+    space.host().weak.note(alive);
+    if !alive {
+        // SAFETY: as above; this is how the VM expects to find a dead weak reference.
+        unsafe { edge.cast::<usize>().write(UNDEF) };
+    }
+}
+
+/// No address of a weak reference is kept, so there is none to withdraw.
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_remove_weak(_: &Space, _holder: usize, _edge: *mut usize) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_pointer_to_heap_p(space: &Space, address: usize) -> bool {
+    space.collector.heap.slot_at(address).is_some()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_garbage_object_p(space: &Space, value: usize) -> bool {
+    space.heap_object(value).is_some_and(|obj| {
+        matches!(layout::kind(obj), vm::RUBY_T_NONE | vm::RUBY_T_MOVED | vm::RUBY_T_ZOMBIE)
+            || space.collector.heap.is_garbage(obj)
+    })
+}

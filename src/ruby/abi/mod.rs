@@ -1,0 +1,32 @@
+//! Everything that differs between Rubies. Each version's module has the same items, and its own entry points.
+//!
+//! - `SLOT_SIZES`, and `VERIFIED_RELEASE`, whose source the layouts were read from.
+//! - `SIDE_EDGES` and `SIDE_DATA`: header bits that mean a table elsewhere has edges for this object, or an entry
+//!   to delete with it. They apply to neither plain objects nor imemos.
+//! - `cleanup_bits`, `has_complex_shape`, `object_fields`, `imemo_fields` and `WORDS_BEFORE_MEMBERS`: the rest of
+//!   what `layout` needs.
+//! - `State`, and the hooks that `host` calls.
+
+#[cfg(any(ruby = "3.4", ruby = "4.0"))]
+mod before_4_1;
+#[cfg(any(ruby = "4.0", ruby = "4.1"))]
+mod since_4_0;
+
+#[cfg(ruby = "3.4")]
+mod v3_4;
+#[cfg(ruby = "4.0")]
+mod v4_0;
+#[cfg(ruby = "4.1")]
+mod v4_1;
+
+#[cfg(ruby = "4.0")]
+pub use {before_4_1::*, since_4_0::*, v4_0::*};
+#[cfg(ruby = "3.4")]
+pub use {before_4_1::*, v3_4::*};
+#[cfg(ruby = "4.1")]
+pub use {since_4_0::*, v4_1::*};
+
+/// cref, svar, throw_data, ifunc and memo, whose numbers are the same in every version.
+const fn is_simple_imemo(subkind: usize) -> bool {
+    matches!(subkind, 1..=5)
+}

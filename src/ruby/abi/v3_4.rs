@@ -1,0 +1,146 @@
+//! Ruby 3.4, where object ids are the collector's to keep.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::ffi::c_void;
+
+use super::is_simple_imemo;
+use crate::ruby::forward::forward;
+use crate::ruby::host::Ruby;
+use crate::ruby::layout::{self, SHAPE_SHIFT, subkind};
+use crate::ruby::{Space, malloc, vm};
+use crate::units::Obj;
+
+pub const VERIFIED_RELEASE: &str = "3.4.5";
+
+const HAS_ID: usize = vm::RUBY_FL_SEEN_OBJ_ID as usize;
+pub const SIDE_EDGES: usize = vm::RUBY_FL_EXIVAR as usize;
+pub const SIDE_DATA: usize = SIDE_EDGES | HAS_ID;
+const OBJECT_EMBEDDED: usize = 1 << 13;
+const COMPLEX_SHAPE: usize = 2;
+/// A shape's size, and where in it the number of fields is.
+const SHAPE_BYTES: usize = 40;
+const FIELD_COUNT_OFFSET: usize = 16;
+const ID_STEP: usize = 8;
+
+forward! { obj_flags object_id object_id_to_ref }
+
+pub const fn cleanup_bits(kind: u32, flags: usize) -> Option<usize> {
+    match kind {
+        vm::RUBY_T_OBJECT if flags & OBJECT_EMBEDDED != 0 => Some(SIDE_DATA),
+        // The others are parser_strterm, callcache and constcache.
+        vm::RUBY_T_IMEMO if is_simple_imemo(subkind(flags)) || matches!(subkind(flags), 10 | 12 | 13) => {
+            Some(SIDE_DATA)
+        }
+        _ => None,
+    }
+}
+
+#[inline(always)]
+pub fn has_complex_shape(header: usize) -> bool {
+    header >> SHAPE_SHIFT == COMPLEX_SHAPE
+}
+
+/// An object that has outgrown its slot is left to the VM, whose scan teaches its class a better size.
+///
+/// # Safety
+/// `header` is a plain object's, and `shapes` the table of shapes.
+#[inline(always)]
+pub unsafe fn object_fields(header: usize, shapes: usize) -> Option<usize> {
+    let count = (shapes + (header >> SHAPE_SHIFT) * SHAPE_BYTES + FIELD_COUNT_OFFSET) as *const u32;
+    let simple = header & (OBJECT_EMBEDDED | SIDE_EDGES) == OBJECT_EMBEDDED && !has_complex_shape(header);
+    // SAFETY: an object's shape exists.
+    simple.then(|| unsafe { *count } as usize)
+}
+
+/// # Safety
+/// None is needed: 3.4 keeps no fields in imemos.
+#[inline(always)]
+pub unsafe fn imemo_fields(_header: usize, _shapes: usize) -> Option<usize> {
+    None
+}
+
+/// Ids are kept as Fixnums.
+#[derive(Default)]
+pub struct State {
+    ids: RefCell<HashMap<Obj, usize>>,
+    objects: RefCell<HashMap<usize, Obj>>,
+    given: Cell<usize>,
+}
+
+impl State {
+    fn next_id(&self) -> usize {
+        ((self.given.get() + 1) * ID_STEP) << 1 | 1
+    }
+}
+
+#[inline]
+pub fn forget(host: &Ruby, obj: Obj) {
+    if obj.header() & HAS_ID != 0
+        && let Some(id) = host.state.ids.borrow_mut().remove(&obj)
+    {
+        host.state.objects.borrow_mut().remove(&id);
+    }
+}
+
+pub fn moved(host: &Ruby, from: Obj, to: Obj) {
+    let mut ids = host.state.ids.borrow_mut();
+    if to.header() & HAS_ID != 0
+        && let Some(id) = ids.remove(&from)
+    {
+        ids.insert(to, id);
+        host.state.objects.borrow_mut().insert(id, to);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn tally_id_of(space: &Space, obj: Obj) -> usize {
+    space.locked(|collector| {
+        let state = &collector.host.state;
+        let (mut ids, mut objects) = (state.ids.borrow_mut(), state.objects.borrow_mut());
+        if let Some(&id) = ids.get(&obj).filter(|_| obj.header() & HAS_ID != 0) {
+            return id;
+        }
+        if ids.try_reserve(1).and(objects.try_reserve(1)).is_err() {
+            return 0;
+        }
+        let id = state.next_id();
+        state.given.update(|given| given + 1);
+        // The VM rewrites whole headers, as when it moves an object to another Ractor.
+        if let Some(lost) = ids.insert(obj, id) {
+            objects.remove(&lost);
+        }
+        objects.insert(id, obj);
+        // SAFETY: the VM changes a shared object's flags only under the lock that is held here.
+        unsafe { layout::change_header(obj, |header| header | HAS_ID) };
+        id
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn tally_object_with_id(space: &Space, id: usize, next_id: &mut std::mem::MaybeUninit<usize>) -> usize {
+    space.locked(|collector| {
+        next_id.write(collector.host.state.next_id());
+        let found = collector.host.state.objects.borrow().get(&id).copied();
+        let alive = found.and_then(|obj| collector.heap.object_at(obj.address()));
+        alive.filter(|obj| obj.header() & HAS_ID != 0).map_or(0, Obj::address)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_malloc(space: &Space, size: usize) -> *mut c_void {
+    malloc::allocate(space, size, true)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_calloc(space: &Space, size: usize) -> *mut c_void {
+    malloc::allocate_zeroed(space, size, true)
+}
+
+/// # Safety
+/// As for `realloc`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rb_gc_impl_realloc(space: &Space, old: *mut c_void, size: usize, _old_size: usize) -> *mut c_void {
+    // SAFETY: as the caller promises.
+    unsafe { malloc::resize(space, old, size, true) }
+}

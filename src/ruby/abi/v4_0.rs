@@ -1,0 +1,55 @@
+//! Ruby 4.0's layouts.
+
+use super::{SHAPE_NUMBER, is_simple_imemo};
+use crate::ruby::layout::{SHAPE_SHIFT, subkind};
+use crate::ruby::vm;
+
+pub const VERIFIED_RELEASE: &str = "4.0.5";
+
+const HAS_ID: usize = 1 << (SHAPE_SHIFT + 26);
+const COMPLEX: usize = 1 << (SHAPE_SHIFT + 27);
+pub const SIDE_EDGES: usize = SHAPE_NUMBER | COMPLEX;
+pub const SIDE_DATA: usize = SIDE_EDGES;
+/// Of plain objects, and of imemos that hold fields.
+const FIELDS_ON_HEAP: usize = 1 << 16;
+const REFINEMENT_CACHE: usize = 1 << 19;
+/// A shape's size, and where in it the number of fields is.
+const SHAPE_BYTES: usize = 40;
+const FIELD_COUNT_OFFSET: usize = 28;
+
+const CVAR_ENTRY: usize = 9;
+const CALL_CACHE: usize = 11;
+const CONSTANT_CACHE: usize = 12;
+const FIELDS: usize = 13;
+
+#[derive(Default)]
+pub struct State {}
+
+pub const fn cleanup_bits(kind: u32, flags: usize) -> Option<usize> {
+    match (kind, subkind(flags)) {
+        (vm::RUBY_T_OBJECT, _) | (vm::RUBY_T_IMEMO, FIELDS) => Some(FIELDS_ON_HEAP | HAS_ID | COMPLEX),
+        (vm::RUBY_T_IMEMO, CALL_CACHE) => Some(REFINEMENT_CACHE),
+        (vm::RUBY_T_IMEMO, CVAR_ENTRY | CONSTANT_CACHE) => Some(0),
+        (vm::RUBY_T_IMEMO, subkind) if is_simple_imemo(subkind) => Some(0),
+        _ => None,
+    }
+}
+
+/// An object that has outgrown its slot is left to the VM, whose scan teaches its class a better size.
+///
+/// # Safety
+/// `header` is that of an object with fields, and `shapes` the table of shapes.
+#[inline(always)]
+pub unsafe fn object_fields(header: usize, shapes: usize) -> Option<usize> {
+    let count = (shapes + ((header & SHAPE_NUMBER) >> SHAPE_SHIFT) * SHAPE_BYTES + FIELD_COUNT_OFFSET) as *const u16;
+    // SAFETY: an object's shape exists.
+    (header & (FIELDS_ON_HEAP | COMPLEX) == 0).then(|| unsafe { *count }.into())
+}
+
+/// # Safety
+/// `header` is an imemo's, and `shapes` the table of shapes.
+#[inline(always)]
+pub unsafe fn imemo_fields(header: usize, shapes: usize) -> Option<usize> {
+    // SAFETY: this kind is laid out as a plain object is.
+    if subkind(header) == FIELDS { unsafe { object_fields(header, shapes) } } else { None }
+}

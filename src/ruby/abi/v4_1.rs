@@ -1,0 +1,179 @@
+//! Ruby 4.1 at commit 9e985ff5da, with one heap for all Ractors.
+
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::{SHAPE_NUMBER, is_simple_imemo};
+use crate::collector::Collector;
+use crate::ruby::forward::forward;
+use crate::ruby::host::Ruby;
+use crate::ruby::layout::{self, SHAPE_SHIFT, subkind};
+use crate::ruby::{Space, vm};
+use crate::units::Obj;
+
+/// `build.rs` and the shim refuse every other build of 4.1.
+pub const VERIFIED_RELEASE: &str = "4.1.0";
+pub const SLOT_SIZES: [u16; 12] = [32, 40, 64, 80, 96, 128, 160, 256, 512, 640, 768, 1024];
+/// A struct's fields object comes first.
+pub const WORDS_BEFORE_MEMBERS: usize = 1;
+
+const HOLDS_WEAK: usize = vm::RUBY_FL_WEAK_REFERENCE as usize;
+const COMPLEX: usize = 1 << (SHAPE_SHIFT + 26);
+/// Zero when an object's fields are in its slot. Otherwise its slot holds one imemo that has them.
+const FIELDS_ELSEWHERE: usize = 3 << (SHAPE_SHIFT + 29);
+pub const SIDE_EDGES: usize = SHAPE_NUMBER | COMPLEX;
+pub const SIDE_DATA: usize = SIDE_EDGES;
+const MATCH_HAS_BUFFERS: usize = 3 << 13;
+/// A shape's size, and where in it the number of fields is.
+const SHAPE_BYTES: usize = 32;
+const FIELD_COUNT_OFFSET: usize = 24;
+
+const CVAR_ENTRY: usize = 9;
+const CALL_CACHE: usize = 11;
+const CONSTANT_CACHE: usize = 12;
+const FIELDS: usize = 13;
+
+forward! { size_slot_size max_allocation_size get_vm_context }
+
+#[derive(Default)]
+pub struct State {
+    /// `GC.disable`. The VM counts it among the reasons that `collections_forbidden` asks about.
+    user_disabled: AtomicBool,
+}
+
+pub const fn cleanup_bits(kind: u32, flags: usize) -> Option<usize> {
+    match (kind, subkind(flags)) {
+        (vm::RUBY_T_OBJECT, _) | (vm::RUBY_T_IMEMO, CVAR_ENTRY | CALL_CACHE | CONSTANT_CACHE) => Some(0),
+        (vm::RUBY_T_IMEMO, FIELDS) => Some(COMPLEX),
+        (vm::RUBY_T_IMEMO, subkind) if is_simple_imemo(subkind) => Some(0),
+        (vm::RUBY_T_MATCH, _) => Some(MATCH_HAS_BUFFERS | SIDE_DATA),
+        _ => None,
+    }
+}
+
+/// # Safety
+/// `header` has a shape, and `shapes` is the table of shapes.
+#[inline(always)]
+unsafe fn field_count(header: usize, shapes: usize) -> usize {
+    let count = (shapes + ((header & SHAPE_NUMBER) >> SHAPE_SHIFT) * SHAPE_BYTES + FIELD_COUNT_OFFSET) as *const u8;
+    // SAFETY: as the caller promises.
+    unsafe { *count }.into()
+}
+
+/// # Safety
+/// `header` is a plain object's, and `shapes` the table of shapes.
+#[inline(always)]
+pub unsafe fn object_fields(header: usize, shapes: usize) -> Option<usize> {
+    // SAFETY: an object's shape exists.
+    Some(if header & FIELDS_ELSEWHERE == 0 { unsafe { field_count(header, shapes) } } else { 1 })
+}
+
+/// # Safety
+/// `header` is an imemo's, and `shapes` the table of shapes.
+#[inline(always)]
+pub unsafe fn imemo_fields(header: usize, shapes: usize) -> Option<usize> {
+    // SAFETY: this kind has a shape.
+    (subkind(header) == FIELDS && header & COMPLEX == 0).then(|| unsafe { field_count(header, shapes) })
+}
+
+pub fn world_stopped() {
+    // SAFETY: the caller is the Ruby thread that is about to pause.
+    unsafe { vm::shim_note_thread_of_pause() }
+}
+
+pub fn collections_forbidden() -> bool {
+    // SAFETY: the VM is running, and this only reads a counter.
+    unsafe { vm::shim_collections_are_disabled() }
+}
+
+/// Marking leaves weak references out. Asking the holder about them, and calling each alive, finds them.
+#[inline]
+pub fn scan(host: &Ruby, obj: Obj) {
+    host.mark_children(obj);
+    if obj.header() & HOLDS_WEAK != 0 {
+        host.weak.note(true);
+        report_weak(host, obj);
+    }
+}
+
+pub fn report_weak(_: &Ruby, holder: Obj) {
+    // SAFETY: only an object that declared weak references reports any, and the world is stopped.
+    unsafe { vm::shim_handle_weak_references(holder.address() as _) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_declare_weak_references(_: &Space, obj: Obj) {
+    // SAFETY: the VM declares an object while it is making it.
+    unsafe { layout::change_header(obj, |header| header | HOLDS_WEAK) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_handle_weak_references_alive_p(space: &Space, target: Obj) -> bool {
+    space.host().reporter().is_none_or(|reporter| reporter.weak(target))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_live_object_p(space: &Space, address: usize) -> bool {
+    let is_object = |obj| !matches!(layout::kind(obj), vm::RUBY_T_NONE | vm::RUBY_T_MOVED | vm::RUBY_T_ZOMBIE);
+    space.collector.heap.slot_at(address).is_some_and(is_object)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_garbage_object_p(space: &Space, value: usize) -> bool {
+    space.heap_object(value).is_some_and(|obj| space.collector.heap.is_garbage(obj))
+}
+
+/// True while the VM marks or updates, when it may read any Ractor without its lock. Not while it frees, or it would
+/// leave an object's entry in the table of fields for the collector to purge.
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_during_global_gc_p(space: &Space) -> bool {
+    space.collector.in_pause() && (space.host().reporter().is_some() || space.host().updating.get())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_user_gc_disabled_set(space: &Space, disabled: bool) -> bool {
+    space.host().state.user_disabled.swap(disabled, Relaxed)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_user_gc_disabled_p(space: &Space) -> bool {
+    space.host().state.user_disabled.load(Relaxed)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_gc_rest(space: &Space) {
+    space.if_running(Collector::finish_cycles);
+}
+
+/// ZJIT's inline allocation keeps no count, and `total_allocated_objects` must be exact.
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_zjit_new_obj_fastpath(_: &Space, _: usize, _: usize, _: usize, _: *mut c_void) -> bool {
+    false
+}
+
+/// Defines entry points whose arguments do not matter, and so are left undeclared.
+macro_rules! answers {
+    ($($name:ident -> $type:ty = $answer:expr;)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> $type {
+            $answer
+        }
+    )*};
+}
+
+answers! {
+    // Pins are found by marking, before anything moves.
+    rb_gc_impl_register_pinning_obj -> () = ();
+
+    // The rest concern a heap for each Ractor. With one heap, nothing is foreign, retired or absorbed.
+    rb_gc_impl_multi_objspace_p -> bool = false;
+    rb_gc_impl_obj_foreign_p -> bool = false;
+    rb_gc_impl_shref_marked_p -> bool = false;
+    rb_gc_impl_heap_page_count -> usize = 0;
+    rb_gc_impl_objspace_retire_gc -> () = ();
+    rb_gc_impl_objspace_absorb -> () = ();
+    rb_gc_impl_obj_became_shareable -> () = ();
+    rb_gc_impl_pin_in_flight_message -> () = ();
+    rb_gc_impl_each_objects_foreign -> () = ();
+    rb_gc_impl_each_objects_shareable -> () = ();
+}

@@ -1,0 +1,227 @@
+//! The entry points that are the same in every Ruby, and that cannot raise.
+
+use std::cell::Cell;
+use std::ffi::{c_char, c_void};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+use super::{Space, layout, vm};
+use crate::alloc::Cache;
+use crate::collector::{Collector, Stress};
+use crate::host::Host;
+use crate::units::Obj;
+
+/// The heap's table of slot sizes. `obj_slot_size` is not told which heap it is about.
+pub static SLOT_SIZES: AtomicPtr<Cell<u16>> = AtomicPtr::new(std::ptr::null_mut());
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_obj_slot_size(obj: Obj) -> usize {
+    // SAFETY: the table was published before the first object, and has an entry for each object's block.
+    unsafe { &*SLOT_SIZES.load(Relaxed).wrapping_add(obj.block().number()) }.get().into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_active_gc_name() -> *const c_char {
+    c"tally".as_ptr()
+}
+
+/// The environment was read when the heap was made.
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_set_params(_: &Space) {}
+
+/// Hooks are asked for when there is something to tell them.
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_set_event_hook(_: &Space, _events: u32) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_ractor_cache_alloc(space: &Space, _ractor: *mut c_void) -> NonNull<Cache> {
+    space.locked(Collector::add_mutator)
+}
+
+/// # Safety
+/// `cache` came from `ractor_cache_alloc`, and its Ractor allocates no more.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rb_gc_impl_ractor_cache_free(space: &Space, cache: *const Cache) {
+    // SAFETY: as the caller promises. The VM also passes the null of a Ractor whose cache it has freed already.
+    if let Some(id) = unsafe { cache.as_ref() }.map(|cache| cache.id) {
+        space.locked(|collector| collector.remove_mutator(id));
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_during_gc_p(space: &Space) -> bool {
+    space.collector.in_pause()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_gc_enable(space: &Space) {
+    space.host().disabled.store(false, Relaxed);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_gc_disable(space: &Space, finish_cycles: bool) {
+    if finish_cycles {
+        space.if_running(Collector::finish_cycles);
+    }
+    space.host().disabled.store(true, Relaxed);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_gc_enabled_p(space: &Space) -> bool {
+    !space.host().disabled.load(Relaxed)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_stress_set(space: &Space, value: usize) {
+    let bits = if value & 1 == 1 { value >> 1 } else { 0 };
+    let stress = Stress { minors_only: bits & 1 != 0, lazy_sweep: bits & 2 != 0, full_after_malloc: bits & 4 != 0 };
+    space.locked(|collector| {
+        // Nothing would keep an object alive here.
+        space.stress.set(if layout::is_reference(value) { vm::RUBY_Qtrue as usize } else { value });
+        collector.set_stress(is_true(value).then_some(stress), collector.host.current_mutator());
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_stress_get(space: &Space) -> usize {
+    space.locked(|_| space.stress.get())
+}
+
+fn is_true(value: usize) -> bool {
+    value & !(vm::RUBY_Qnil as usize) != 0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_set_measure_total_time(space: &Space, value: usize) {
+    space.locked(|collector| collector.set_measures_time(is_true(value)));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_get_measure_total_time(space: &Space) -> bool {
+    space.locked(Collector::measures_time)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_mark(space: &Space, obj: Obj) {
+    if let Some(reporter) = space.host().reporter() {
+        reporter.strong(obj);
+    }
+}
+
+/// # Safety
+/// `edge` points to a reference, inside an object that is being marked or updated.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rb_gc_impl_mark_and_move(space: &Space, edge: *mut Obj) {
+    // SAFETY: as the caller promises.
+    let obj = unsafe { *edge };
+    if let Some(reporter) = space.host().reporter() {
+        reporter.strong(obj);
+    } else if let Some(address) = new_address(space, obj.address()) {
+        // SAFETY: as above.
+        unsafe { edge.cast::<usize>().write(address) };
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_mark_and_pin(space: &Space, obj: Obj) {
+    if let Some(reporter) = space.host().reporter() {
+        reporter.pinned(obj);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_mark_maybe(space: &Space, word: usize) {
+    if space.heap_object(word).is_some()
+        && let Some(reporter) = space.host().reporter()
+    {
+        reporter.ambiguous(word);
+    }
+}
+
+/// While references are updated, `seen` marks the stubs. Going by that spares a cache miss for each reference.
+#[inline]
+fn new_address(space: &Space, value: usize) -> Option<usize> {
+    let is_stub = |obj: &Obj| space.host().updating.get() && space.collector.heap.seen.has(*obj);
+    // SAFETY: it is a stub.
+    space.heap_object(value).filter(is_stub).map(|stub| unsafe { layout::destination(stub) })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_object_moved_p(space: &Space, value: usize) -> bool {
+    new_address(space, value).is_some()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_location(space: &Space, value: usize) -> usize {
+    new_address(space, value).unwrap_or(value)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_writebarrier(space: &Space, parent: Obj, child: usize) {
+    let Collector { heap, tracer, .. } = &space.collector;
+    // The VM also stores its static call caches through the barrier.
+    if heap.old.has(parent)
+        && let Some(child) = space.heap_object(child)
+        && tracer.store_matters(heap, parent, child)
+    {
+        record_store(space, parent, child);
+    }
+}
+
+#[inline(never)]
+extern "C" fn record_store(space: &Space, parent: Obj, child: Obj) {
+    space.locked(|collector| {
+        // Mid-update, stubs still look like objects, and there is nothing young or unmarked to record.
+        if !collector.host.updating.get() {
+            collector.record_store(parent, child);
+        }
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_writebarrier_remember(space: &Space, obj: Obj) {
+    if space.collector.heap.old.has(obj) && !space.collector.tracer.remembered.has(obj) {
+        space.locked(|collector| collector.tracer.remember(&collector.heap, obj));
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rb_gc_impl_writebarrier_unprotect(space: &Space, obj: Obj) {
+    if !space.collector.heap.unprotected.has(obj) {
+        space.locked(|collector| collector.tracer.unprotect(&collector.heap, obj));
+    }
+}
+
+/// No other Ractor may be in the middle of changing the heap when it is copied.
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_before_fork(space: &Space) {
+    if space.is_running() {
+        // SAFETY: the VM is running, and calls `after_fork` on this thread whatever happens.
+        space.fork_lock.set(Some(unsafe { vm::shim_lock(true) }));
+        space.collector.before_fork();
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_after_fork(space: &Space, pid: libc::pid_t) {
+    let Some(level) = space.fork_lock.take() else { return };
+    if pid == 0 {
+        space.collector.after_fork_in_child();
+    }
+    space.host().stopped.set(false);
+    // SAFETY: this undoes the lock in `before_fork`.
+    unsafe { vm::shim_unlock(level, true) };
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_shutdown_free_objects(space: &Space) {
+    space.free_at_exit(|_| true);
+}
+
+/// # Safety
+/// Nothing uses the space or its objects afterwards.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rb_gc_impl_objspace_free(space: *mut Space) {
+    // SAFETY: it came from `tally_space_new`.
+    drop(unsafe { Box::from_raw(space) });
+}

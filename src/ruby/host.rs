@@ -1,0 +1,263 @@
+//! [`Host`] for CRuby.
+
+use std::cell::Cell;
+use std::ffi::{CStr, CString, c_void};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use super::layout::{self, Layouts, PlainTable};
+use super::moves::MoveCounter;
+use super::{abi, vm};
+use crate::alloc::Cache;
+use crate::host::{Event, Freed, Host, Reporter, Visitor};
+use crate::os::{clock, memory};
+use crate::units::Obj;
+
+/// The `Cell`s are guarded by the VM lock.
+pub struct Ruby {
+    pub objspace: Cell<*mut c_void>,
+    pub running: AtomicBool,
+    /// The fault handler sets this, from any thread.
+    pub disabled: AtomicBool,
+    /// Whether this holder of the VM lock has stopped the other Ractors. 3.4's barrier does not nest.
+    pub stopped: Cell<bool>,
+    /// Set for as long as the VM is marking for us.
+    reporter: Cell<Option<NonNull<dyn Reporter>>>,
+    pub updating: Cell<bool>,
+    reports_frees: Cell<bool>,
+    pub layouts: Layouts,
+    pub moves: MoveCounter,
+    pub weak: WeakCounts,
+    #[allow(dead_code, reason = "not every version has any")]
+    pub state: abi::State,
+}
+
+/// Weak references, for `GC.latest_gc_info`.
+#[derive(Default)]
+pub struct WeakCounts {
+    seen: Cell<u64>,
+    cleared: Cell<u64>,
+    clearing: Cell<bool>,
+    pub latest: AtomicU64,
+    pub latest_retained: AtomicU64,
+}
+
+impl WeakCounts {
+    /// A reference is reported again when it is cleared, and counts once.
+    pub fn note(&self, alive: bool) {
+        let counter = if self.clearing.get() { &self.cleared } else { &self.seen };
+        counter.update(|count| count + u64::from(alive != self.clearing.get()));
+    }
+}
+
+impl Ruby {
+    pub fn new() -> Self {
+        Self {
+            objspace: Cell::new(ptr::null_mut()),
+            running: AtomicBool::new(false),
+            disabled: AtomicBool::new(false),
+            stopped: Cell::new(false),
+            reporter: Cell::new(None),
+            updating: Cell::new(false),
+            reports_frees: Cell::new(false),
+            layouts: Layouts::default(),
+            moves: MoveCounter::default(),
+            weak: WeakCounts::default(),
+            state: abi::State::default(),
+        }
+    }
+
+    /// Who receives the edges that the VM is marking.
+    #[inline(always)]
+    pub fn reporter(&self) -> Option<&dyn Reporter> {
+        // SAFETY: `reporting` clears the pointer before its referent goes, and only the VM's calls in between ask.
+        self.reporter.get().map(|reporter| unsafe { reporter.as_ref() })
+    }
+
+    #[inline(always)]
+    fn reporting(&self, reporter: &dyn Reporter, mark: impl FnOnce()) {
+        // SAFETY: this erases only the lifetime, which the end of this function enforces.
+        let erased = unsafe { std::mem::transmute::<&dyn Reporter, &'static dyn Reporter>(reporter) };
+        self.reporter.set(Some(erased.into()));
+        mark();
+        self.reporter.set(None);
+    }
+
+    pub fn mark_children(&self, obj: Obj) {
+        // SAFETY: `obj` is an object, and the world is stopped.
+        unsafe { vm::rb_gc_mark_children(self.objspace.get(), obj.address() as _) }
+    }
+
+    /// Returns false if the VM made a zombie of it.
+    #[inline]
+    pub fn free_object(&self, obj: Obj) -> bool {
+        abi::forget(self, obj);
+        // SAFETY: `obj` is dead and has not been freed, and the world is stopped.
+        unsafe {
+            vm::rb_gc_obj_free_vm_weak_references(obj.address() as _);
+            vm::rb_gc_obj_free(self.objspace.get(), obj.address() as _)
+        }
+    }
+}
+
+// SAFETY: these are the VM's own roots and marking, `layout` is checked against that marking at boot, and the VM's
+// write barriers all reach `entry`.
+unsafe impl Host for Ruby {
+    type Plain = PlainTable;
+
+    fn slot_sizes(&self) -> &[u16] {
+        &abi::SLOT_SIZES
+    }
+
+    fn now_ns(&self) -> u64 {
+        clock::monotonic_ns()
+    }
+
+    fn cpu_ns(&self) -> u64 {
+        clock::thread_cpu_ns()
+    }
+
+    fn resident_bytes(&self) -> Option<u64> {
+        memory::resident_bytes()
+    }
+
+    fn stop_world(&self) {
+        if self.running.load(Relaxed) && !self.stopped.get() {
+            // SAFETY: the caller holds the VM lock, taken in the way that allows a barrier.
+            unsafe { vm::rb_gc_vm_barrier() };
+            self.stopped.set(true);
+        }
+        abi::world_stopped();
+    }
+
+    fn collections_forbidden(&self) -> bool {
+        !self.running.load(Relaxed) || self.disabled.load(Relaxed) || abi::collections_forbidden()
+    }
+
+    fn current_mutator(&self) -> u64 {
+        if !self.running.load(Relaxed) {
+            return 1;
+        }
+        // SAFETY: a Ruby thread has a Ractor, whose cache is null or one that we made and have not freed.
+        unsafe { vm::rb_gc_get_ractor_newobj_cache().cast::<Cache>().as_ref() }.map_or(0, |cache| cache.id)
+    }
+
+    fn event(&self, event: Event) {
+        let flag = match event {
+            Event::Enter => vm::RUBY_INTERNAL_EVENT_GC_ENTER,
+            Event::Start => vm::RUBY_INTERNAL_EVENT_GC_START,
+            Event::EndMark => vm::RUBY_INTERNAL_EVENT_GC_END_MARK,
+            Event::EndSweep => vm::RUBY_INTERNAL_EVENT_GC_END_SWEEP,
+            Event::Exit => vm::RUBY_INTERNAL_EVENT_GC_EXIT,
+        };
+        if event == Event::Start {
+            self.weak.seen.set(0);
+        }
+        // SAFETY: the caller is a Ruby thread. Hooks for these events may neither raise nor allocate objects.
+        unsafe { vm::rb_gc_event_hook(0, flag) }
+    }
+
+    fn corrupt(&self, message: &str) -> ! {
+        let message = CString::new(message).unwrap_or_default();
+        // SAFETY: the format takes one C string. `rb_bug` aborts, and does not unwind.
+        unsafe { vm::rb_bug(c"tally: %s".as_ptr(), message.as_ptr()) }
+    }
+
+    fn describe(&self, obj: Obj) -> String {
+        // SAFETY: `obj` has a header, and the result is a C string in a static buffer.
+        unsafe { CStr::from_ptr(vm::rb_obj_info(obj.address() as _)) }.to_string_lossy().into()
+    }
+
+    fn scan_roots(&self, reporter: &dyn Reporter) {
+        // SAFETY: the world is stopped, and `Space::collecting` has saved this thread's machine context.
+        self.reporting(reporter, || unsafe { vm::rb_gc_mark_roots(self.objspace.get(), ptr::null_mut()) });
+    }
+
+    #[inline]
+    fn scan(&self, obj: Obj, reporter: &dyn Reporter) {
+        self.reporting(reporter, || abi::scan(self, obj));
+    }
+
+    #[inline(always)]
+    fn scan_inline(&self, obj: Obj, pinning: bool, visitor: &mut impl Visitor) -> bool {
+        self.layouts.scan(obj, pinning, visitor)
+    }
+
+    fn clear_weak(&self, holder: Obj, reporter: &dyn Reporter) {
+        self.weak.clearing.set(true);
+        self.reporting(reporter, || abi::report_weak(self, holder));
+        self.weak.clearing.set(false);
+    }
+
+    fn marking_finished(&self) {
+        let (seen, cleared) = (self.weak.seen.take(), self.weak.cleared.take());
+        self.weak.latest.store(seen.max(cleared), Relaxed);
+        self.weak.latest_retained.store(seen.saturating_sub(cleared), Relaxed);
+        // SAFETY: every Ractor has just been marked, which is what this asks.
+        unsafe { vm::rb_ractor_finish_marking() }
+    }
+
+    fn container_edges(&self, obj: Obj) -> usize {
+        self.layouts.container_edges(obj)
+    }
+
+    fn plain_test(&self) -> PlainTable {
+        // SAFETY: this only reads a global. The VM does not say when the last hook goes, so it is polled.
+        self.reports_frees.set(unsafe { vm::rb_gc_event_hook_required_p(vm::RUBY_INTERNAL_EVENT_FREEOBJ) });
+        self.layouts.plain_table(self.reports_frees.get())
+    }
+
+    #[inline]
+    fn free(&self, obj: Obj) -> Freed {
+        if self.reports_frees.get() {
+            // SAFETY: as in `event`; the object is still intact.
+            unsafe { vm::rb_gc_event_hook(obj.address() as _, vm::RUBY_INTERNAL_EVENT_FREEOBJ) }
+        }
+        if self.free_object(obj) { Freed::Now } else { Freed::Deferred }
+    }
+
+    fn set_cautious(&self, cautious: bool) {
+        self.layouts.set_cautious(cautious);
+    }
+
+    /// The VM's table of symbols, and ours of finalizers, go by address.
+    fn movable_size(&self, obj: Obj, slot_size: usize) -> Option<usize> {
+        if layout::kind(obj) == vm::RUBY_T_SYMBOL || obj.header() & layout::FINALIZE != 0 {
+            return None;
+        }
+        self.moves.consider(layout::kind(obj));
+        // SAFETY: `obj` is an object, and this reads nothing else.
+        match unsafe { vm::rb_gc_obj_optimal_size(obj.address() as _) } {
+            0 => Some(slot_size),
+            size => Some(size),
+        }
+    }
+
+    fn can_change_class(&self, obj: Obj, class: usize) -> bool {
+        // SAFETY: `obj` is an object, and `class` one of ours.
+        unsafe { vm::shim_can_change_class(obj.address() as _, class) }
+    }
+
+    fn moved(&self, from: Obj, to: Obj, class: usize, old_class: usize) {
+        self.moves.note(layout::kind(to), class.cmp(&old_class));
+        abi::moved(self, from, to);
+        let slot_size = abi::SLOT_SIZES[class].into();
+        // SAFETY: `to` is a copy of the object, and `from` is given up to be its stub.
+        unsafe {
+            vm::shim_object_moved(from.address() as _, to.address() as _, class, slot_size, class != old_class);
+            layout::leave_stub(from, to);
+        }
+    }
+
+    fn update_references(&self, objects: impl Iterator<Item = Obj>) {
+        self.moves.publish();
+        self.updating.set(true);
+        // SAFETY: the world is stopped, each of `objects` is alive, and every stub is still in place.
+        unsafe {
+            vm::shim_begin_updating();
+            objects.for_each(|obj| vm::rb_gc_update_object_references(self.objspace.get(), obj.address() as _));
+            vm::shim_finish_updating(self.objspace.get());
+        }
+        self.updating.set(false);
+    }
+}

@@ -1,0 +1,269 @@
+//! Reads common objects directly, so that neither marking nor freeing them needs a call.
+//!
+//! `ruby-shim/layouts.c` proves these layouts. Internal objects (imemos) are renumbered even between patch releases,
+//! so they are read only on a release that has been verified.
+
+use std::cell::Cell;
+use std::slice;
+
+use super::{abi, vm};
+use crate::host::{PlainTest, Visitor};
+use crate::units::Obj;
+
+pub const FINALIZE: usize = vm::RUBY_FL_FINALIZE as usize;
+const KIND: usize = vm::RUBY_T_MASK as usize;
+pub const UNDEF: usize = vm::RUBY_Qundef as usize;
+pub const SHAPE_SHIFT: usize = 32;
+
+/// Of strings and arrays.
+const SHARED: usize = 1 << 12;
+const STRING_ON_HEAP: usize = 1 << 13;
+const STRING_INTERNED: usize = 1 << 29;
+const ARRAY_EMBEDDED: usize = 1 << 13;
+const BIGNUM_EMBEDDED: usize = 1 << 14;
+const HASH_HAS_TABLE: usize = 1 << 15;
+/// The word at which a hash's `st_table` starts, or the hints of its few pairs, which follow.
+const HASH_BODY: usize = 3;
+
+/// One of an `st_table`'s entries. A deleted one has a hash of all ones.
+#[repr(C)]
+struct TableEntry {
+    hash: usize,
+    key: usize,
+    value: usize,
+}
+
+#[inline(always)]
+pub fn kind(obj: Obj) -> u32 {
+    (obj.header() & KIND) as u32
+}
+
+/// Which imemo an imemo is.
+#[inline(always)]
+pub const fn subkind(header: usize) -> usize {
+    (header >> 12) & 15
+}
+
+#[inline(always)]
+pub fn is_reference(value: usize) -> bool {
+    value & 7 == 0 && value != 0
+}
+
+#[inline(always)]
+pub fn words(obj: Obj, from: usize) -> *const usize {
+    (obj.address() as *const usize).wrapping_add(from)
+}
+
+/// # Safety
+/// Nothing else uses `from`'s slot.
+pub unsafe fn leave_stub(from: Obj, to: Obj) {
+    // SAFETY: every slot has at least four words.
+    unsafe { words(from, 0).cast_mut().cast::<[usize; 3]>().write([vm::RUBY_T_MOVED as usize, UNDEF, to.address()]) }
+}
+
+/// # Safety
+/// `stub` was made by [`leave_stub`].
+pub unsafe fn destination(stub: Obj) -> usize {
+    // SAFETY: every slot has at least four words.
+    unsafe { *words(stub, 2) }
+}
+
+/// # Safety
+/// No other thread is writing to the header.
+pub unsafe fn change_header(obj: Obj, change: impl FnOnce(usize) -> usize) {
+    // SAFETY: a slot is mapped and aligned.
+    unsafe { words(obj, 0).cast_mut().write(change(obj.header())) }
+}
+
+/// For each type and value of the four flags from bit 12: the header bits that call for a clean-up.
+#[derive(Clone, Copy)]
+pub struct PlainTable(&'static [usize; 512]);
+
+impl PlainTest for PlainTable {
+    #[inline(always)]
+    fn is_plain(self, header: usize) -> bool {
+        header & self.0[(header & KIND) | (subkind(header) << 5)] == 0 && !abi::has_complex_shape(header)
+    }
+}
+
+static NOTHING_PLAIN: [usize; 512] = [!0; 512];
+static PLAIN: [usize; 512] = plain_table(false);
+static PLAIN_WITH_IMEMOS: [usize; 512] = plain_table(true);
+
+const fn plain_table(imemos: bool) -> [usize; 512] {
+    let (mut table, mut index) = ([!0; 512], 0);
+    while index < table.len() {
+        let flags = (index >> 5) << 12;
+        let (plain, telling_bits) = match (index & KIND) as u32 {
+            vm::RUBY_T_FLOAT | vm::RUBY_T_RATIONAL | vm::RUBY_T_COMPLEX => (true, abi::SIDE_DATA),
+            vm::RUBY_T_STRING => (flags & STRING_ON_HEAP == 0 || flags & SHARED != 0, abi::SIDE_DATA | STRING_INTERNED),
+            vm::RUBY_T_ARRAY => (flags & (ARRAY_EMBEDDED | SHARED) != 0, abi::SIDE_DATA),
+            vm::RUBY_T_HASH => (flags & HASH_HAS_TABLE == 0, abi::SIDE_DATA),
+            vm::RUBY_T_BIGNUM => (flags & BIGNUM_EMBEDDED != 0, abi::SIDE_DATA),
+            // The low bits of the embedded length. The host frees the few whose length is a multiple of eight.
+            vm::RUBY_T_STRUCT => (flags >> 13 != 0, abi::SIDE_DATA),
+            vm::RUBY_T_IMEMO if !imemos => (false, 0),
+            kind => match abi::cleanup_bits(kind, flags) {
+                Some(bits) => (true, bits),
+                None => (false, 0),
+            },
+        };
+        if plain {
+            table[index] = telling_bits | FINALIZE;
+        }
+        index += 1;
+    }
+    table
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Trust {
+    #[default]
+    Nothing,
+    /// The samples passed.
+    Proved,
+    /// They passed, on a release whose source was read.
+    Verified,
+}
+
+/// Guarded by the VM lock.
+#[derive(Default)]
+pub struct Layouts {
+    trust: Cell<Trust>,
+    cautious: Cell<bool>,
+    /// `trust`, unless cautious.
+    in_force: Cell<Trust>,
+    shapes: Cell<usize>,
+}
+
+impl Layouts {
+    pub fn set_trust(&self, trust: Trust) {
+        // SAFETY: the VM has set its shapes up by the time it has objects to prove layouts with.
+        self.shapes.set(unsafe { vm::shim_shape_table() } as usize);
+        self.trust.set(if self.shapes.get() == 0 { Trust::Nothing } else { trust });
+        self.set_cautious(self.cautious.get());
+    }
+
+    /// Returns what it was.
+    pub fn set_cautious(&self, cautious: bool) -> bool {
+        self.in_force.set(if cautious { Trust::Nothing } else { self.trust.get() });
+        self.cautious.replace(cautious)
+    }
+
+    pub fn in_force(&self) -> Trust {
+        self.in_force.get()
+    }
+
+    pub fn plain_table(&self, frees_are_watched: bool) -> PlainTable {
+        PlainTable(match self.in_force() {
+            Trust::Proved if !frees_are_watched => &PLAIN,
+            Trust::Verified if !frees_are_watched => &PLAIN_WITH_IMEMOS,
+            _ => &NOTHING_PLAIN,
+        })
+    }
+
+    pub fn container_edges(&self, obj: Obj) -> usize {
+        let header = obj.header();
+        // SAFETY: the header says which layout the object has.
+        unsafe {
+            match kind(obj) {
+                _ if self.in_force() == Trust::Nothing => 0,
+                vm::RUBY_T_ARRAY if header & (ARRAY_EMBEDDED | SHARED) == 0 => *words(obj, 2),
+                vm::RUBY_T_HASH if header & HASH_HAS_TABLE != 0 => 2 * table(obj).num_entries as usize,
+                _ => 0,
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn scan(&self, obj: Obj, pinning: bool, visitor: &mut impl Visitor) -> bool {
+        let (header, trust) = (obj.header(), self.in_force());
+        if trust == Trust::Nothing {
+            return false;
+        }
+        let bare = header & abi::SIDE_EDGES == 0;
+        // SAFETY: the header says which layout the object has, and that layout has been proved. The world is stopped.
+        unsafe {
+            let (first, count) = match kind(obj) {
+                vm::RUBY_T_STRING if bare => match header & (SHARED | STRING_ON_HEAP) {
+                    0x3000 if pinning => return false,
+                    0x3000 => (words(obj, 4), 1),
+                    _ => (words(obj, 0), 0),
+                },
+                vm::RUBY_T_ARRAY if bare => match header & (SHARED | ARRAY_EMBEDDED) {
+                    0 => (*words(obj, 4) as *const usize, *words(obj, 2)),
+                    ARRAY_EMBEDDED => (words(obj, 2), (header >> 15) & 127),
+                    _ if pinning => return false,
+                    _ => (words(obj, 3), 1),
+                },
+                vm::RUBY_T_OBJECT => match abi::object_fields(header, self.shapes.get()) {
+                    Some(count) => (words(obj, 2), count),
+                    None => return false,
+                },
+                vm::RUBY_T_IMEMO if trust == Trust::Verified => match abi::imemo_fields(header, self.shapes.get()) {
+                    Some(count) => (words(obj, 2), count),
+                    None => return false,
+                },
+                vm::RUBY_T_STRUCT if bare && (header >> 13) & 127 != 0 => {
+                    (words(obj, 2), abi::WORDS_BEFORE_MEMBERS + ((header >> 13) & 127))
+                }
+                // Only a table can compare by identity, which pins its keys.
+                vm::RUBY_T_HASH if bare && !(pinning && header & HASH_HAS_TABLE != 0) => {
+                    visit_pairs(obj, header, visitor);
+                    (words(obj, 2), 1)
+                }
+                vm::RUBY_T_FLOAT | vm::RUBY_T_BIGNUM if bare => return true,
+                _ => return false,
+            };
+            visit(*words(obj, 1), visitor);
+            visitor.weigh(count);
+            for index in 0..count {
+                visit(*first.add(index), visitor);
+            }
+        }
+        true
+    }
+}
+
+/// # Safety
+/// `value` is a `VALUE` that a live object holds.
+#[inline(always)]
+unsafe fn visit(value: usize, visitor: &mut impl Visitor) {
+    if is_reference(value) {
+        // SAFETY: as the caller promises.
+        visitor.edge(unsafe { Obj::from_address(value) });
+    }
+}
+
+/// # Safety
+/// `hash` is a hash with a table, which nobody changes while the result is in use.
+unsafe fn table<'a>(hash: Obj) -> &'a vm::st_table {
+    // SAFETY: such a hash holds its table in its slot.
+    unsafe { &*words(hash, HASH_BODY).cast() }
+}
+
+/// # Safety
+/// `hash` is a live hash, and the world is stopped.
+#[inline(always)]
+unsafe fn visit_pairs(hash: Obj, header: usize, visitor: &mut impl Visitor) {
+    // SAFETY: each form's own bounds say which of its entries have been written.
+    unsafe {
+        if header & HASH_HAS_TABLE != 0 {
+            let table = table(hash);
+            visitor.weigh(3 * table.entries_bound as usize);
+            for index in table.entries_start as usize..table.entries_bound as usize {
+                let entry = &*table.entries.cast::<TableEntry>().add(index);
+                if entry.hash != !0 {
+                    visit(entry.key, visitor);
+                    visit(entry.value, visitor);
+                }
+            }
+        } else if (header >> 16) & 15 != 0 {
+            let pairs = slice::from_raw_parts(words(hash, HASH_BODY + 1).cast::<[usize; 2]>(), (header >> 20) & 15);
+            for &[key, value] in pairs.iter().filter(|pair| pair[0] != UNDEF) {
+                visit(key, visitor);
+                visit(value, visitor);
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The malloc hooks. They run on any thread, with or without the GVL, and during collections.
+//!
+//! A collection comes before the call to libc, never after it: the owner of a block that has just been resized still
+//! holds the old pointer. Sizes are libc's own, since callers often do not know what they are freeing.
+
+use std::ffi::c_void;
+
+use super::{Space, vm};
+use crate::collector::Collector;
+use crate::host::Host;
+use crate::stats::cycle::Cause;
+
+fn can_collect(space: &Space) -> bool {
+    // SAFETY: any thread may ask this.
+    space.is_running() && unsafe { vm::ruby_thread_has_gvl_p() } != 0 && !space.host().collections_forbidden()
+}
+
+#[cold]
+#[inline(never)]
+fn checkpoint(space: &Space) {
+    if can_collect(space) {
+        space.collecting(Collector::malloc_checkpoint);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn make_room(space: &Space) -> bool {
+    let can = can_collect(space);
+    if can {
+        space.collecting(|collector| collector.collect_in_need(Cause::Malloc));
+    }
+    can
+}
+
+#[inline(always)]
+fn obtain(space: &Space, may_collect: bool, call: impl Fn() -> *mut c_void) -> *mut c_void {
+    let account = &space.collector.malloc;
+    if account.at_gate() && may_collect {
+        checkpoint(space);
+    }
+    let mut block = call();
+    if block.is_null() && may_collect && make_room(space) {
+        block = call();
+    }
+    // SAFETY: the block is null or has just come from malloc.
+    account.add(unsafe { libc::malloc_usable_size(block) });
+    block
+}
+
+#[inline(always)]
+pub fn allocate(space: &Space, size: usize, may_collect: bool) -> *mut c_void {
+    // SAFETY: malloc has no preconditions.
+    obtain(space, may_collect, || unsafe { libc::malloc(size.max(1)) })
+}
+
+#[inline(always)]
+pub fn allocate_zeroed(space: &Space, size: usize, may_collect: bool) -> *mut c_void {
+    // SAFETY: calloc has no preconditions.
+    obtain(space, may_collect, || unsafe { libc::calloc(1, size.max(1)) })
+}
+
+/// # Safety
+/// `old` is null, or a live block from malloc.
+#[inline(always)]
+pub unsafe fn resize(space: &Space, old: *mut c_void, size: usize, may_collect: bool) -> *mut c_void {
+    // SAFETY: as the caller promises; a realloc that fails leaves `old` as it was.
+    unsafe {
+        let old_size = libc::malloc_usable_size(old);
+        let block = obtain(space, may_collect, || libc::realloc(old, size.max(1)));
+        if !block.is_null() {
+            space.collector.malloc.remove(old_size);
+        }
+        block
+    }
+}
+
+/// # Safety
+/// `block` is null, or a live block from malloc.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rb_gc_impl_free(space: *const Space, block: *mut c_void, _size: usize) {
+    // SAFETY: the space is null only once the VM has been torn down, and the caller vouches for the block.
+    unsafe {
+        if let Some(space) = space.as_ref() {
+            space.collector.malloc.remove(libc::malloc_usable_size(block));
+        }
+        libc::free(block);
+    }
+}
+
+/// The caller may not be ready for a collection, so one waits for the next checkpoint.
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_adjust_memory_usage(space: &Space, change: isize) {
+    match change {
+        0.. => space.collector.malloc.add(change.unsigned_abs()),
+        _ => space.collector.malloc.remove(change.unsigned_abs()),
+    }
+}

@@ -1,0 +1,33 @@
+//! The collector as CRuby's modular GC.
+//!
+//! The heap lock is the VM lock, which is free while there is one Ractor: the GVL does its job then. Calls that can
+//! raise are made from `ruby-shim/`, so that no `longjmp` passes over a Rust frame.
+//!
+//! Ruby and the shim owe every entry point here the same three things: the `Space` is the one that `tally_space_new`
+//! made; each `Obj` is an object of its heap; and the caller holds the GVL, except in the malloc hooks.
+
+/// cbindgen:ignore
+mod abi;
+mod api;
+mod crash;
+/// cbindgen:ignore
+mod entry;
+mod finalizers;
+/// cbindgen:ignore
+mod forward;
+/// cbindgen:ignore
+mod host;
+/// cbindgen:ignore
+mod layout;
+/// cbindgen:ignore
+mod malloc;
+mod moves;
+mod services;
+mod space;
+/// cbindgen:ignore
+#[allow(dead_code, non_camel_case_types, non_upper_case_globals, clippy::upper_case_acronyms)]
+mod vm {
+    include!(concat!(env!("OUT_DIR"), "/vm.rs"));
+}
+
+pub use space::Space;

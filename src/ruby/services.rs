@@ -1,0 +1,219 @@
+//! What the shim asks of the collector, apart from finalizers and the views in `api`.
+
+use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::layout::Trust;
+use super::moves::Moves;
+use super::{Space, abi, crash, entry, vm};
+use crate::alloc::Cache;
+use crate::collector::{Collector, Page, Request};
+use crate::compact::Compaction;
+use crate::host::PlainTest;
+use crate::stats::cycle::Cause;
+use crate::units::{BLOCK_BYTES, Obj, WORDS};
+use crate::verify::Edges;
+
+#[repr(C)]
+pub struct Geometry {
+    pub page_bytes: usize,
+    pub bitmap_bytes: usize,
+    pub classes: usize,
+    pub slot_sizes: *const u16,
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_geometry() -> Geometry {
+    let sizes: &'static [u16] = &abi::SLOT_SIZES;
+    Geometry { page_bytes: BLOCK_BYTES, bitmap_bytes: WORDS * 8, classes: sizes.len(), slot_sizes: sizes.as_ptr() }
+}
+
+/// Null if there is no address space.
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_space_new() -> *mut Space {
+    crash::explain_panics();
+    let Some(space) = Space::new() else { return std::ptr::null_mut() };
+    entry::SLOT_SIZES.store(space.collector.heap.slot_sizes.origin().cast_mut(), Relaxed);
+    Box::into_raw(space)
+}
+
+/// The VM can be locked and collected from now on.
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_space_ready(space: &Space) {
+    space.host().running.store(true, Relaxed);
+}
+
+/// At exit. A collection that is still open would otherwise be missing from the log.
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_close_records(space: &Space) {
+    if space.settings().log.is_some() {
+        space.if_running(Collector::finish_cycles);
+    }
+}
+
+/// Ends collection for good. With `free`, the objects that hold outside resources are freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_space_close(space: &Space, free: bool) {
+    space.if_running(|collector| {
+        if free && !collector.in_pause() {
+            // SAFETY: `free_at_exit` passes only objects.
+            let holds_resources = |obj: Obj| unsafe { vm::rb_gc_shutdown_call_finalizer_p(obj.address() as _) };
+            collector.quietly(|| space.free_at_exit(holds_resources));
+        }
+    });
+    space.host().running.store(false, Relaxed);
+}
+
+#[repr(C)]
+pub struct Sample {
+    pub obj: Obj,
+    /// Whether it should be found to need no clean-up.
+    pub plain: bool,
+}
+
+/// Trusts the layouts if they give the right answers for every sample.
+///
+/// # Safety
+/// `samples` points to `count` of them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tally_probe_layouts(space: &Space, samples: *const Sample, count: usize) {
+    // SAFETY: as the caller promises; and `ruby_version` is a C string.
+    let (samples, release) =
+        unsafe { (std::slice::from_raw_parts(samples, count), CStr::from_ptr((&raw const vm::ruby_version).cast())) };
+    let (host, mut edges) = (space.host(), Edges::default());
+    let cautious = host.layouts.set_cautious(false);
+    host.layouts.set_trust(if release.to_str() == Ok(abi::VERIFIED_RELEASE) { Trust::Verified } else { Trust::Proved });
+    let test = host.layouts.plain_table(false);
+    // The flags come first, since scanning follows pointers on their word.
+    let proved = samples.iter().all(|sample| test.is_plain(sample.obj.header()) == sample.plain)
+        && space.collector.quietly(|| samples.iter().all(|sample| edges.read(host, sample.obj)));
+    if !proved {
+        host.layouts.set_trust(Trust::Nothing);
+    }
+    host.layouts.set_cautious(cautious);
+}
+
+/// A slot with no header yet, or 0 if memory has run out.
+///
+/// # Safety
+/// `cache` is the calling Ractor's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tally_allocate(
+    space: &Space,
+    cache: *const c_void,
+    class_index: usize,
+    wb_protected: bool,
+) -> usize {
+    // SAFETY: as the caller promises.
+    let (cache, heap) = (unsafe { &*cache.cast::<Cache>() }, &space.collector.heap);
+    let from_next_run = || cache.next_run(&heap.classes[class_index]).then(|| cache.bump(class_index))?;
+    let Some(slot) = cache.bump(class_index).or_else(from_next_run).or_else(|| refill(space, cache, class_index))
+    else {
+        return 0;
+    };
+    if !wb_protected {
+        heap.unprotected.insert_shared(slot);
+    }
+    slot.address()
+}
+
+#[inline(never)]
+fn refill(space: &Space, cache: &Cache, class: usize) -> Option<Obj> {
+    space.collecting(|collector| collector.refill(cache, class))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_copy_protection(space: &Space, copy: Obj, original: Obj) {
+    if space.collector.heap.unprotected.has(original) {
+        entry::rb_gc_impl_writebarrier_unprotect(space, copy);
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_collect(space: &Space, full: bool, immediate_mark: bool, immediate_sweep: bool) {
+    let request = Request { cause: Cause::Method, full, immediate_mark, immediate_sweep, compaction: None };
+    space.if_running(|collector| collector.collect(request));
+}
+
+/// With `as_test`, everything moves, and the heap is verified afterwards.
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_compact(space: &Space, as_test: bool) {
+    let compaction = Some(if as_test { Compaction::Everything } else { Compaction::Sparse });
+    space.if_running(|collector| {
+        collector.collect(Request { compaction, ..Request::full(Cause::Method) });
+        if as_test {
+            collector.verify();
+        }
+    });
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_warm_up(space: &Space) {
+    space.if_running(Collector::warm_up);
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_idle(space: &Space, budget_ns: u64) -> bool {
+    space.collecting(|collector| collector.idle(budget_ns))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_verify(space: &Space) {
+    space.if_running(Collector::verify);
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_auto_compact(space: &Space) -> bool {
+    space.locked(|collector| collector.auto_compact.get())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_set_auto_compact(space: &Space, on: bool) {
+    space.locked(|collector| collector.auto_compact.set(on));
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_latest_moves(space: &Space, out: &mut MaybeUninit<Moves>) {
+    out.write(space.locked(|collector| collector.host.moves.latest()));
+}
+
+/// Returns where the walk ends.
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_walk_begin(space: &Space) -> usize {
+    space.if_running(Collector::finish_cycles);
+    space.locked(Collector::end_of_walk)
+}
+
+/// Leaves `page`, unless it is zero, and enters the next. Returns false, and zeroes it, if none starts below `end`.
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_walk_on(space: &Space, end: usize, page: &mut Page) -> bool {
+    *page = space.collecting(|collector| {
+        if page.start != 0 {
+            collector.leave_page(*page);
+        }
+        collector.enter_page(page.start, end).unwrap_or_default()
+    });
+    page.start != 0
+}
+
+/// Moves on from `page`, which starts as zero, with no sweeping.
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_page_after(space: &Space, page: &mut Page) -> bool {
+    space.locked(|collector| collector.next_page(page.start)).map(|next| *page = next).is_some()
+}
+
+#[repr(C)]
+pub struct ObjectInfo {
+    pub unprotected: bool,
+    pub old: bool,
+    pub aged: bool,
+    pub remembered: bool,
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_object_info(space: &Space, obj: Obj) -> ObjectInfo {
+    let Collector { heap, tracer, .. } = &space.collector;
+    let [unprotected, old, aged] = [heap.unprotected, heap.old, heap.aged].map(|bitmap| bitmap.has(obj));
+    ObjectInfo { unprotected, old, aged, remembered: tracer.remembered.has(obj) }
+}

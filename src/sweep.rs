@@ -1,0 +1,105 @@
+//! Reclaims one block's garbage.
+//!
+//! The bitmaps say which slots are dead, so neither live nor free ones are read. Each dead header is read once. If
+//! the object needs no clean-up, zeroing that header is all there is to do, and the slot is then in cache for the
+//! allocation that follows.
+
+use crate::heap::{Heap, Place, SizeClass};
+use crate::host::{Freed, Host, PlainTest};
+use crate::units::{BlockId, Obj, WORDS, bits};
+
+const POISON: u8 = 0xdb;
+
+/// Frees the garbage in `id` and files the block. Returns how many objects now wait for a finalizer.
+pub fn sweep_block<H: Host>(heap: &Heap, host: &H, id: BlockId) -> u64 {
+    let class = heap.class_of(id);
+    let young_mask = if heap.has_young_garbage(id) { !0 } else { 0 };
+    let old_mask = if heap.has_old_garbage(id) { !0 } else { 0 };
+    let (occupied, old, aged, marked) = (heap.occupied.of(id), heap.old.of(id), heap.aged.of(id), heap.marked.of(id));
+
+    let mut dead = [0; WORDS];
+    let (mut young_dead, mut old_dead) = (0, 0);
+    for word in 0..WORDS {
+        let young = occupied[word].get() & !old[word].get() & !aged[word].get() & young_mask;
+        let old = old[word].get() & !marked[word].get() & old_mask;
+        young_dead += u64::from(young.count_ones());
+        old_dead += u64::from(old.count_ones());
+        dead[word] = young | old;
+    }
+
+    // The bitmaps change only afterwards: freeing one object may ask whether its neighbour is garbage.
+    let deferred = if young_dead + old_dead > 0 { free_dead(heap, host, class, id, &dead) } else { 0 };
+    for word in 0..WORDS {
+        occupied[word].remove(dead[word]);
+        heap.unprotected.of(id)[word].remove(dead[word]);
+        old[word].remove(dead[word]);
+        marked[word].remove(old_mask);
+    }
+
+    let freed = young_dead + old_dead - deferred;
+    heap.young_garbage_bytes.update(|bytes| bytes - class.bytes(young_dead));
+    heap.old_garbage_bytes.update(|bytes| bytes - class.bytes(old_dead));
+    class.freed.update(|slots| slots + freed);
+    class.held.update(|slots| slots + deferred);
+    heap.block(id).used.update(|used| used - freed as u16);
+    heap.block(id).epoch.set(heap.epoch.get());
+    if heap.hold_back.get() && freed > 0 {
+        poison(heap, class, id, &dead);
+        heap.move_to(id, Place::Quarantined);
+    } else if freed > 0 || young_mask != 0 {
+        heap.file(id);
+    }
+    deferred
+}
+
+fn free_dead<H: Host>(heap: &Heap, host: &H, class: &SizeClass, id: BlockId, dead: &[u64; WORDS]) -> u64 {
+    let test = host.plain_test();
+    let mut deferred = 0;
+    for (word, &dead) in dead.iter().enumerate() {
+        // Plain objects and others alternate unpredictably, so the first pass sorts them with no branch.
+        let mut others = 0;
+        for bit in bits(dead) {
+            let obj = class.slot(id, word, bit);
+            let header = obj.header();
+            let other = !test.is_plain(header);
+            others |= u64::from(other) << bit;
+            // SAFETY: the object is dead, so its slot is ours.
+            unsafe { (obj.address() as *mut usize).write(if other { header } else { 0 }) };
+        }
+        for obj in bits(others).map(|bit| class.slot(id, word, bit)) {
+            // A slot can be occupied with a zero header if a fork left its allocation half done.
+            if obj.header() == 0 || host.free(obj) == Freed::Now {
+                // SAFETY: the host has finished with the dead object.
+                unsafe { obj.clear_header() };
+            } else {
+                heap.held.insert(obj);
+                deferred += 1;
+            }
+        }
+    }
+    deferred
+}
+
+#[cold]
+fn poison(heap: &Heap, class: &SizeClass, id: BlockId, dead: &[u64; WORDS]) {
+    const HEADER: usize = size_of::<usize>();
+    for (word, &dead) in dead.iter().enumerate() {
+        for obj in bits(dead & !heap.held.of(id)[word].get()).map(|bit| class.slot(id, word, bit)) {
+            // SAFETY: the slot has just been freed, and is `slot_size` bytes long.
+            unsafe { ((obj.address() + HEADER) as *mut u8).write_bytes(POISON, class.slot_size - HEADER) };
+        }
+    }
+}
+
+/// Frees a slot that was held for a finalizer.
+pub fn bury(heap: &Heap, obj: Obj) {
+    assert!(heap.held.has(obj), "{obj} is not waiting for a finalizer");
+    let class = heap.class_of(obj.block());
+    // SAFETY: the slot is held, so its object is dead, and the host has now let go of it.
+    unsafe { obj.clear_header() };
+    heap.held.remove(obj);
+    class.held.update(|slots| slots - 1);
+    class.freed.update(|slots| slots + 1);
+    heap.block(obj.block()).used.update(|used| used - 1);
+    heap.refile(obj.block());
+}

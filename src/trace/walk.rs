@@ -1,0 +1,211 @@
+//! The mark loop. An edge costs bitmap tests only; its target is not read until a prefetch has had time to land.
+
+use std::cell::Cell;
+
+use super::worklist::WorkList;
+use super::{Tenure, Tracer};
+use crate::heap::{Bitmap, Heap};
+use crate::host::{Host, Reporter, Visitor};
+use crate::units::{Obj, prefetch};
+
+/// Objects whose prefetch is in flight. A core has about this many miss buffers.
+const RING: usize = 16;
+/// Scanning an object costs about as much as this many of a container's words.
+pub const OBJECT_WEIGHT: usize = 8;
+
+/// With `YOUNG` it follows edges to young objects, as a minor does. With `SHADE` it marks old ones for a major.
+pub struct Walk<'a, H, const YOUNG: bool, const SHADE: bool> {
+    tracer: &'a Tracer,
+    heap: &'a Heap,
+    host: &'a H,
+    old: Bitmap,
+    seen: Bitmap,
+    marked: Bitmap,
+    /// Where newly marked old objects go.
+    grey: &'a WorkList,
+    pub tenure: Cell<Tenure>,
+    pub pinning: bool,
+
+    /// The object that the host is scanning; none for the roots.
+    parent: Cell<Option<Obj>>,
+    parent_is_old: Cell<bool>,
+    /// The parent's edges to objects that will still be young after this collection.
+    young_edges: Cell<usize>,
+    /// Work done, in words.
+    pub weight: Cell<usize>,
+}
+
+impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE> {
+    pub fn new(tracer: &'a Tracer, heap: &'a Heap, host: &'a H, grey: &'a WorkList, tenure: Tenure) -> Self {
+        Self {
+            tracer,
+            heap,
+            host,
+            old: heap.old,
+            seen: heap.seen,
+            marked: heap.marked,
+            grey,
+            tenure: Cell::new(tenure),
+            pinning: false,
+            parent: Cell::new(None),
+            parent_is_old: Cell::new(false),
+            young_edges: Cell::new(0),
+            weight: Cell::new(0),
+        }
+    }
+
+    #[inline(always)]
+    fn follow(&self, target: Obj) {
+        if self.old.has(target) {
+            if SHADE && self.marked.insert(target) {
+                self.grey.push(target);
+            }
+        } else if YOUNG {
+            if self.seen.insert(target) {
+                self.tracer.near.push(target);
+                if (self.tenure.get() != Tenure::Aged || self.heap.aged.has(target)) && self.promote(target) {
+                    return;
+                }
+            }
+            self.young_edges.update(|edges| edges + 1);
+        }
+    }
+
+    /// An old unprotected object is a root of every minor until the next major. So one is promoted only where it
+    /// would otherwise keep an old parent remembered.
+    #[inline(always)]
+    fn promote(&self, obj: Obj) -> bool {
+        if self.heap.unprotected.has(obj) {
+            if !self.parent_is_old.get() && self.tenure.get() != Tenure::Everything {
+                return false;
+            }
+            self.tracer.add_shady(obj);
+        }
+        self.old.insert(obj);
+        if SHADE || self.tracer.is_marking() {
+            self.marked.insert(obj);
+        }
+        true
+    }
+
+    /// Follows an edge that comes from no object.
+    pub fn root(&self, target: Obj) {
+        self.parent_is_old.set(false);
+        self.follow(target);
+    }
+
+    pub fn roots(&self) {
+        self.parent.set(None);
+        self.parent_is_old.set(false);
+        self.host.scan_roots(self);
+    }
+
+    #[inline(always)]
+    pub fn scan(&self, obj: Obj) {
+        self.weight.update(|weight| weight + OBJECT_WEIGHT);
+        if YOUNG {
+            self.parent_is_old.set(self.old.has(obj));
+            self.young_edges.set(0);
+        }
+        if !self.host.scan_inline(obj, self.pinning, &mut &*self) {
+            self.parent.set(Some(obj));
+            self.host.scan(obj, self);
+        }
+        if YOUNG && self.parent_is_old.get() && self.young_edges.get() > 0 {
+            self.tracer.keep_young_edges(self.heap, self.host, obj, self.young_edges.get());
+        }
+    }
+
+    /// Scans until `list` is empty and returns true, or until `enough`, which is told of each object scanned.
+    #[inline(always)]
+    pub fn drain(&self, list: &WorkList, mut enough: impl FnMut(Obj) -> bool) -> bool {
+        let Some(first) = list.pop(self.heap) else { return true };
+        let mut ring = [first; RING];
+        let (mut head, mut tail) = (0, 1);
+        loop {
+            while tail - head < RING
+                && let Some(obj) = list.pop(self.heap)
+            {
+                prefetch(obj.address());
+                prefetch(obj.address() + 32);
+                ring[tail % RING] = obj;
+                tail += 1;
+            }
+            if head == tail {
+                return true;
+            }
+            let obj = ring[head % RING];
+            head += 1;
+            self.scan(obj);
+            if enough(obj) {
+                (head..tail).for_each(|index| list.push(ring[index % RING]));
+                return list.is_empty();
+            }
+        }
+    }
+
+    /// Scans everything that is waiting for this pause, and returns how many objects that was.
+    #[inline(never)]
+    pub fn drain_near(&self) -> u64 {
+        let mut scanned = 0;
+        self.drain(&self.tracer.near, |_| {
+            scanned += 1;
+            false
+        });
+        scanned
+    }
+}
+
+impl<H: Host, const YOUNG: bool, const SHADE: bool> Visitor for &Walk<'_, H, YOUNG, SHADE> {
+    #[inline(always)]
+    fn edge(&mut self, target: Obj) {
+        self.follow(target);
+    }
+
+    #[inline(always)]
+    fn weigh(&mut self, words: usize) {
+        if !YOUNG {
+            self.weight.update(|weight| weight + words);
+        }
+    }
+}
+
+impl<H: Host, const YOUNG: bool, const SHADE: bool> Reporter for Walk<'_, H, YOUNG, SHADE> {
+    fn strong(&self, target: Obj) {
+        if !YOUNG {
+            self.weight.update(|weight| weight + 2);
+        }
+        self.follow(target);
+    }
+
+    fn pinned(&self, target: Obj) {
+        if self.pinning {
+            self.heap.pinned.insert(target);
+        }
+        self.strong(target);
+    }
+
+    fn ambiguous(&self, word: usize) {
+        let Some(target) = self.heap.object_at(word) else { return };
+        self.pinned(target);
+        if YOUNG && self.seen.has(target) && self.old.has(target) {
+            self.tracer.fresh.insert(target);
+        }
+    }
+
+    /// Nothing is known to be dead yet, so this only notes who must be asked again.
+    fn weak(&self, target: Obj) -> bool {
+        let (young, parent) = (!self.old.has(target), self.parent.get());
+        if young && YOUNG {
+            self.young_edges.update(|edges| edges + 1);
+        }
+        let in_doubt = if young { YOUNG && !self.seen.has(target) } else { SHADE && !self.marked.has(target) };
+        match parent {
+            _ if !in_doubt => {}
+            Some(parent) if !young && self.old.has(parent) => _ = self.tracer.major_holders.insert(parent),
+            Some(parent) => _ = self.tracer.holders.insert(parent),
+            None => self.tracer.roots_hold_weak.set(true),
+        }
+        true
+    }
+}

@@ -1,0 +1,41 @@
+//! Clears weak edges to dead objects.
+//!
+//! No address of a weak edge is kept, for the host may free or move its table at any time. The holder is recorded
+//! instead, and scanned again once the answers are known.
+
+use super::Tracer;
+use crate::heap::Heap;
+use crate::host::{Host, Reporter};
+use crate::units::Obj;
+
+struct Verdict<'a> {
+    heap: &'a Heap,
+    major_ends: bool,
+}
+
+impl Reporter for Verdict<'_> {
+    fn strong(&self, _: Obj) {}
+    fn pinned(&self, _: Obj) {}
+    fn ambiguous(&self, _: usize) {}
+
+    fn weak(&self, target: Obj) -> bool {
+        match self.heap.old.has(target) {
+            true => !self.major_ends || self.heap.marked.has(target),
+            false => self.heap.seen.has(target),
+        }
+    }
+}
+
+impl Tracer {
+    /// Called when the young objects have been traced, and before they are aged.
+    pub fn clear_weak<H: Host>(&self, heap: &Heap, host: &H, major_ends: bool) {
+        let verdict = Verdict { heap, major_ends };
+        if major_ends {
+            self.major_holders.drain(heap, |holder| _ = self.holders.insert(holder));
+        }
+        self.holders.drain(heap, |holder| host.clear_weak(holder, &verdict));
+        if self.roots_hold_weak.take() {
+            host.scan_roots(&verdict);
+        }
+    }
+}

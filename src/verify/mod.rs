@@ -1,0 +1,106 @@
+//! Checks the heap against an account of it that shares no code with the collector's marking.
+//!
+//! It can run in any phase, once the mutators are stopped and their caches retired.
+
+mod blocks;
+mod edges;
+
+use std::collections::HashSet;
+
+pub use edges::Edges;
+
+use crate::heap::Heap;
+use crate::host::Host;
+use crate::trace::Tracer;
+use crate::units::{GRANULES, Obj};
+
+/// Returns the first broken invariant, naming the objects.
+pub fn verify<H: Host>(heap: &Heap, tracer: &Tracer, host: &H) -> Result<(), String> {
+    blocks::check(heap, tracer)?;
+    let mut grey = HashSet::new();
+    tracer.for_each_grey(heap, |obj| _ = grey.insert(obj));
+    let visited = vec![0; heap.arena.extent() * GRANULES / 64];
+    Retrace { heap, tracer, host, grey, visited, pending: Vec::new() }.run()
+}
+
+struct Retrace<'a, H> {
+    heap: &'a Heap,
+    tracer: &'a Tracer,
+    host: &'a H,
+    grey: HashSet<Obj>,
+    /// A bit for each granule, from the bottom of the heap.
+    visited: Vec<u64>,
+    pending: Vec<Obj>,
+}
+
+impl<H: Host> Retrace<'_, H> {
+    fn run(&mut self) -> Result<(), String> {
+        let mut edges = Edges::default();
+        self.host.scan_roots(&edges);
+        self.tracer.anchors.for_each(self.heap, |obj| edges.exact.get_mut().push(obj));
+        self.follow(None, &mut edges)?;
+        while let Some(obj) = self.pending.pop() {
+            if !edges.read(self.host, obj) {
+                return Err(format!("inline scanning and the host disagree on the edges of {}", self.name(obj)));
+            }
+            self.follow(Some(obj), &mut edges)?;
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, parent: Option<Obj>, edges: &mut Edges) -> Result<(), String> {
+        for &child in edges.exact.get_mut().iter() {
+            self.check_edge(parent, child, true)?;
+            self.reach(child);
+        }
+        for &child in edges.weak.get_mut().iter() {
+            self.check_edge(parent, child, false)?;
+        }
+        // A stale word can come to look like a reference at any time, so these owe no barrier.
+        for &word in edges.ambiguous.get_mut().iter() {
+            if let Some(child) = self.heap.object_at(word) {
+                self.reach(child);
+            }
+        }
+        Ok(())
+    }
+
+    fn reach(&mut self, obj: Obj) {
+        let bottom = self.heap.arena.block(0).expect("an object has a block");
+        let bit = (obj.block().number() - bottom.number()) * GRANULES + obj.granule();
+        if self.visited[bit / 64] >> (bit % 64) & 1 == 0 {
+            self.visited[bit / 64] |= 1 << (bit % 64);
+            self.pending.push(obj);
+        }
+    }
+
+    fn check_edge(&self, parent: Option<Obj>, child: Obj, strong: bool) -> Result<(), String> {
+        let (heap, tracer) = (self.heap, self.tracer);
+        let rescanned = |obj| [&tracer.remembered, &tracer.shady, &tracer.fresh].iter().any(|set| set.has(obj));
+        let relies_on_barrier = parent.filter(|&parent| heap.old.has(parent) && !rescanned(parent));
+        let is_black = |obj| tracer.is_marking() && heap.marked.has(obj) && !self.grey.contains(&obj);
+        let problem = if !heap
+            .slot_at(child.address())
+            .is_some_and(|slot| heap.occupied.has(slot) && slot.header() != 0)
+        {
+            "which has been freed or moved"
+        } else if relies_on_barrier.is_some() && !heap.old.has(child) && !tracer.logged.has(child) {
+            "which is young, but is not remembered: a write barrier is missing"
+        } else if heap.is_garbage(child) {
+            "which was found dead: a write barrier is missing, or the reference was not marked"
+        } else if strong && heap.old.has(child) && !heap.marked.has(child) && relies_on_barrier.is_some_and(is_black) {
+            "which is unmarked, but has already been scanned: a write barrier is missing"
+        } else {
+            return Ok(());
+        };
+        let parent = parent.map_or("a root".into(), |parent| self.name(parent));
+        Err(format!("{parent} refers {}to {}, {problem}", if strong { "" } else { "weakly " }, self.name(child)))
+    }
+
+    fn name(&self, obj: Obj) -> String {
+        match self.heap.slot_at(obj.address()) {
+            Some(slot) if slot.header() != 0 => format!("{obj} ({})", self.host.describe(obj)),
+            _ => obj.to_string(),
+        }
+    }
+}

@@ -11,8 +11,8 @@ Gem::Specification.new do |spec|
   spec.requirements = ["To build: Rust, a C compiler, make and libclang"]
   spec.metadata["rubygems_mfa_required"] = "true"
 
-  patterns = %w[Cargo.{toml,lock} build.rs README.md docs/*.md cli/Cargo.toml exe/tally ext/tally/extconf.rb
-                {build,cli/src,include,ruby-shim,sig,src}/**/* lib/**/*.rb]
+  patterns = %w[.cargo/config.toml Cargo.{toml,lock} build.rs cbindgen.toml cli/Cargo.toml README.md docs/**/*
+                exe/tally ext/tally/extconf.rb lib/**/*.rb {cli/src,include,ruby-shim,sig,src}/**/*]
   spec.files = Dir.glob(patterns, base: __dir__).select { |path| File.file?(File.join(__dir__, path)) }
   spec.bindir = "exe"
   spec.executables = ["tally"]

@@ -20,6 +20,7 @@ Tally.constants.map { |name| Tally.const_get(name) }.grep(Module).each do |mod|
 end
 
 Tally::Support.obstacle
+Tally::Support.verified_development?
 
 app = ->(_env) { [200, { "content-type" => "text/plain" }, ["hello"]] }
 samples = []

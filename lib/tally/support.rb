@@ -23,7 +23,8 @@ module Tally
 
     # A Ruby built from an archive records no commit, and the build then goes by its headers.
     def self.verified_development?
-      RUBY_VERSION.start_with?("4.1.") && (RUBY_REVISION.start_with?(DEVELOPMENT_REVISION) || RUBY_REVISION !~ /\A\h+\z/)
+      RUBY_VERSION.start_with?("4.1.") &&
+        (RUBY_REVISION.start_with?(DEVELOPMENT_REVISION) || !RUBY_REVISION.match?(/\A\h+\z/))
     end
   end
 end

@@ -6,8 +6,10 @@
 
 #include "../shim.h"
 
-/* Defines GC::Profiler and GC::Tally, and arranges for GC.stat to take `scope:`. */
+/* Defines GC::Profiler and GC::Tally. */
 void tally_api_init(void);
+/* Arranges for GC.stat to take `scope:`. */
+void shim_set_params(void *objspace);
 
 /* The host's entry points of the same names. Those that take a key return Qundef if it is unknown. */
 VALUE shim_stat(void *objspace, VALUE hash_or_key);

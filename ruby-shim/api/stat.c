@@ -182,17 +182,27 @@ gc_stat(int argc, VALUE *argv, VALUE self)
     return answer(scope_view(scope), argc - 1, argv);
 }
 
-/* The host defines GC.stat after the collector's `init`. Ours then takes its place, so that a program can still
- * redefine it, which a prepended module would prevent. */
-static VALUE
-replace_host_stat(VALUE gc, VALUE name)
+static void
+replace_host_stat(rb_event_flag_t event, VALUE data, VALUE self, ID method, VALUE klass)
 {
-    if (name == API_SYMBOL("stat")) {
-        rb_remove_method(rb_singleton_class(gc), "singleton_method_added");
-        rb_remove_method(rb_singleton_class(gc), "stat");
-        rb_define_singleton_method(gc, "stat", gc_stat, -1);
-    }
-    return Qnil;
+    (void)event, (void)data, (void)self, (void)method, (void)klass;
+    rb_remove_event_hook(replace_host_stat);
+    /* Ruby loads no gc.rb when it only checks or dumps a script. */
+    if (!rb_respond_to(rb_mGC, rb_intern("stat"))) return;
+    rb_remove_method(rb_singleton_class(rb_mGC), "stat");
+    rb_define_singleton_method(rb_mGC, "stat", gc_stat, -1);
+}
+
+/* The host defines GC.stat after this, with `singleton_method_added` switched off. Ours takes its place when the first
+ * script has been compiled, so that a program can still redefine it, which a prepended module would prevent. That
+ * event, unlike those of running code, leaves instructions and compiled code as they are.
+ *
+ * The environment was read when the heap was made. */
+void
+shim_set_params(void *objspace)
+{
+    (void)objspace;
+    rb_add_event_hook(replace_host_stat, RUBY_EVENT_SCRIPT_COMPILED, Qnil);
 }
 
 static VALUE
@@ -223,7 +233,6 @@ api_init_stat(VALUE tally_module)
     sym_local = API_SYMBOL("local");
     sym_global = API_SYMBOL("global");
 
-    rb_define_singleton_method(rb_mGC, "singleton_method_added", replace_host_stat, 1);
     rb_define_singleton_method(tally_module, "stat", module_stat, -1);
     rb_define_singleton_method(tally_module, "pages", module_pages, 0);
 }

@@ -25,10 +25,6 @@ extern "C" fn rb_gc_impl_active_gc_name() -> *const c_char {
     c"tally".as_ptr()
 }
 
-/// The environment was read when the heap was made.
-#[unsafe(no_mangle)]
-extern "C" fn rb_gc_impl_set_params(_: &Space) {}
-
 /// Hooks are asked for when there is something to tell them.
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_set_event_hook(_: &Space, _events: u32) {}

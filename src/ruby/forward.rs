@@ -36,7 +36,7 @@ macro_rules! forward {
 pub(crate) use {forward, jump};
 
 forward! {
-    objspace_alloc objspace_init init shutdown_call_finalizer
+    objspace_alloc objspace_init init set_params shutdown_call_finalizer
     new_obj size_allocatable_p
     start prepare_heap each_objects each_object
     define_finalizer copy_finalizer copy_attributes

@@ -53,7 +53,7 @@ class LedgerTest < TallyTest
     minor
     assert_equal [:minor, :method, nil], last.values_at(:kind, :cause, :major_by)
     Fixture.collect
-    assert_equal %i[major capi], last.values_at(:kind, :cause)
+    assert_equal %i[major method], last.values_at(:kind, :cause)
     churn(1_000_000)
     200.times { String.new(capacity: MB) }
     GC.stress = true

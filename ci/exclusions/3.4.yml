@@ -1,2 +1,4 @@
 # Tests of Ruby 3.4 that assert the default collector's private tuning, as "TestClass#test_name: reason".
 # They still run, and a crash or a hang in one still counts.
+TestGc#test_gc_parameter: expects the default's echo of each tuning variable under -w, and its formulas for the limits
+TestGc#test_old_to_young_reference: expects an object to stay young for three collections; tally promotes at the second

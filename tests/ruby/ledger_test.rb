@@ -79,6 +79,7 @@ class LedgerTest < TallyTest
     scenario "the heap after #{name} matches an independent walk" do
       @heap = mixed_heap
       settle
+      GC.disable
       walk = walk_after { (@young = mixed_heap) && collect.call }
       assert_equal [walk[:used_bytes], walk[:used_bytes], walk[:capacity]],
                    [last[:mark_end][:live], *last[:sweep_end].values_at(:used, :capacity)]
@@ -98,9 +99,12 @@ class LedgerTest < TallyTest
     @heap = mixed_heap
     settle
     GC.auto_compact = true
-    walk = walk_after { (@young = mixed_heap) && GC.start }
+    GC.disable
+    released = 0
+    # Emptied pages are given back once the record has closed.
+    walk = walk_after { (@young = mixed_heap) && (released = rise(-> { counter(:released_bytes) }) { GC.start }) }
     start, finish = last.values_at(:compact_start, :compact_end)
-    assert_equal walk.values_at(:used_bytes, :capacity), finish.values_at(:used, :capacity)
+    assert_equal [walk[:used_bytes], walk[:capacity] + released], finish.values_at(:used, :capacity)
     assert_operator finish[:allocated], :>, start[:allocated]
     assert_operator finish[:reclaimed], :>, start[:reclaimed]
     assert_ledger

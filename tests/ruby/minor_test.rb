@@ -37,13 +37,13 @@ class MinorTest < TallyTest
 
   scenario "work rises with the survivors" do
     few, many = [1000, 10_000].map { |count| work_of_minors { @young = Array.new(count) { |i| [i] } }.first }
-    assert_operator many - few, :>=, 9000 * 10
+    assert_in_epsilon 9000 * 10, many - few, 0.05
   end
 
   scenario "old finalizers, ids and weak references add no work" do
     grow = lambda do |count|
       map = ObjectSpace::WeakMap.new
-      Array.new(count) { ObjectSpace.define_finalizer(map[_1] = Object.new, :itself.to_proc) && map[_1].tap(&:object_id) } << map
+      Array.new(count) { ObjectSpace.define_finalizer(map[_1] = Object.new, IDLE_FINALIZER) && map[_1].tap(&:object_id) } << map
     end
     @heap = [grow.call(5000)]
     small = young_work

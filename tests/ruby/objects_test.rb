@@ -138,12 +138,12 @@ class ObjectsTest < TallyTest
   end
 
   def test_finalizers_run_at_exit_even_those_defined_by_finalizers
-    child = Child.run("-e", <<~RUBY)
+    output = Child.run("-e", <<~RUBY) { |child, dir| child.stdout + File.read("#{dir}/unflushed") }
       def later(text, &more) = ObjectSpace.define_finalizer(($kept ||= []).push(Object.new).last, proc { puts text; more&.call })
       later("first") { later("second") }
-      File.open("/dev/stdout", "a").write("flushed\n")
+      File.open("unflushed", "w").write("flushed\n")
     RUBY
-    assert_equal %w[first flushed second], child.stdout.split.sort, child.to_s
+    assert_equal %w[first second flushed], output.split
   end
 
   portable "a heap walk shows the living and none of the dead", env: SLICED do

@@ -102,7 +102,7 @@ class StatTest < TallyTest
     start_major
     churn_until("every state") do
       @heap[rand(@heap.size)] = Array.new(100) { |i| [i.to_s] }
-      ObjectSpace.define_finalizer(Fixture::Unprotected.new, :itself.to_proc)
+      ObjectSpace.define_finalizer(Fixture::Unprotected.new, IDLE_FINALIZER)
       assert_everything_adds_up
       reads << GC.stat(scope: :ractor)
       (seen |= [state]).size == 3

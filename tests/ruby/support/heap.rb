@@ -6,6 +6,7 @@ module Heap
   PAGE = GC::INTERNAL_CONSTANTS[:HEAP_PAGE_SIZE]
   # Settings under which a major of `ballast` takes many slices.
   SLICED = { TALLY_PAUSE_TARGET: "100us" }.freeze
+  IDLE_FINALIZER = proc {}
 
   module_function
 

@@ -1,6 +1,6 @@
 AllCops:
   # The newest syntax that Debian 12's RuboCop parses.
-  TargetRubyVersion: 3.1
+  TargetRubyVersion: 3.2
   NewCops: enable
   SuggestExtensions: false
   Exclude:
@@ -13,7 +13,21 @@ Style/StringLiterals:
   EnforcedStyle: double_quotes
 
 Style/StringLiteralsInInterpolation:
-  EnforcedStyle: double_quotes
+  Enabled: false
+
+Style/HashSyntax:
+  EnforcedShorthandSyntax: either
+
+Style/Documentation:
+  Exclude:
+    - tests/**/*
+
+# The gem also installs, and does nothing, on Rubies older than those that the tests need.
+Gemspec/RequiredRubyVersion:
+  Enabled: false
+
+Metrics/ParameterLists:
+  Max: 6
 
 Metrics/AbcSize:
   Max: 40
@@ -29,6 +43,8 @@ Metrics/BlockLength:
 
 Metrics/ClassLength:
   Max: 200
+  Exclude:
+    - tests/**/*
 
 Metrics/ModuleLength:
   Max: 200

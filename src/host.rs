@@ -79,6 +79,8 @@ pub unsafe trait Host {
     /// Visits all of `obj`'s edges and returns true, or visits none and leaves it to [`Host::scan`]. With
     /// `pinning`, it declines any object that pins another.
     fn scan_inline(&self, obj: Obj, pinning: bool, visitor: &mut impl Visitor) -> bool;
+    /// Starts fetching what a scan of `obj` will read outside its slot.
+    fn prepare_scan(&self, _obj: Obj) {}
     /// Reports `holder`'s weak edges again, now that the answers are final. Other edges are ignored.
     fn clear_weak(&self, holder: Obj, reporter: &dyn Reporter);
     fn marking_finished(&self);
@@ -88,7 +90,13 @@ pub unsafe trait Host {
 
     /// Asked once per block swept.
     fn plain_test(&self) -> Self::Plain;
+    /// Starts fetching what [`Host::free`] will touch outside the slot.
+    fn prepare_free(&self, _obj: Obj) {}
     fn free(&self, obj: Obj) -> Freed;
+    /// Whether unswept garbage has been costing the program something, so that it should be swept at once.
+    fn trips_over_garbage(&self) -> bool {
+        false
+    }
     /// Turns inline scanning and skipped frees off, or back on.
     fn set_cautious(&self, cautious: bool);
 

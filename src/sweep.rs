@@ -4,11 +4,16 @@
 //! the object needs no clean-up, zeroing that header is all there is to do, and the slot is then in cache for the
 //! allocation that follows.
 
+use std::mem::MaybeUninit;
+
 use crate::heap::{Heap, Place, SizeClass};
 use crate::host::{Freed, Host, PlainTest};
-use crate::units::{BlockId, Obj, WORDS, bits};
+use crate::units::{BlockId, GRANULES, Obj, WORDS, bits, prefetch};
 
 const POISON: u8 = 0xdb;
+/// How far ahead headers, and the buffers that are about to be freed, are prefetched.
+const SLOTS_AHEAD: usize = 24;
+const PAYLOADS_AHEAD: usize = 4;
 
 /// Frees the garbage in `id` and files the block. Returns how many objects now wait for a finalizer.
 pub fn sweep_block<H: Host>(heap: &Heap, host: &H, id: BlockId) -> u64 {
@@ -53,31 +58,52 @@ pub fn sweep_block<H: Host>(heap: &Heap, host: &H, id: BlockId) -> u64 {
 }
 
 fn free_dead<H: Host>(heap: &Heap, host: &H, class: &SizeClass, id: BlockId, dead: &[u64; WORDS]) -> u64 {
-    let test = host.plain_test();
+    let mut room = [MaybeUninit::uninit(); GRANULES];
+    let others = free_plain(host.plain_test(), class, id, dead, &mut room);
+    // SAFETY: `free_plain` lists the offsets of slots in this block.
+    let slot = |offset: u16| unsafe { Obj::from_address(id.start() + usize::from(offset)) };
     let mut deferred = 0;
-    for (word, &dead) in dead.iter().enumerate() {
-        // Plain objects and others alternate unpredictably, so the first pass sorts them with no branch.
-        let mut others = 0;
-        for bit in bits(dead) {
-            let obj = class.slot(id, word, bit);
-            let header = obj.header();
-            let other = !test.is_plain(header);
-            others |= u64::from(other) << bit;
-            // SAFETY: the object is dead, so its slot is ours.
-            unsafe { (obj.address() as *mut usize).write(if other { header } else { 0 }) };
+    for (index, obj) in others.iter().map(|&offset| slot(offset)).enumerate() {
+        if let Some(&later) = others.get(index + PAYLOADS_AHEAD) {
+            host.prepare_free(slot(later));
         }
-        for obj in bits(others).map(|bit| class.slot(id, word, bit)) {
-            // A slot can be occupied with a zero header if a fork left its allocation half done.
-            if obj.header() == 0 || host.free(obj) == Freed::Now {
-                // SAFETY: the host has finished with the dead object.
-                unsafe { obj.clear_header() };
-            } else {
-                heap.held.insert(obj);
-                deferred += 1;
-            }
+        // A slot can be occupied with a zero header if a fork left its allocation half done.
+        if obj.header() == 0 || host.free(obj) == Freed::Now {
+            // SAFETY: the host has finished with the dead object.
+            unsafe { obj.clear_header() };
+        } else {
+            heap.held.insert(obj);
+            deferred += 1;
         }
     }
     deferred
+}
+
+/// Frees the objects that need no clean-up, and returns the offsets of the others. The two kinds alternate
+/// unpredictably, so they are sorted with no branch.
+#[inline(never)]
+fn free_plain<'a>(
+    test: impl PlainTest,
+    class: &SizeClass,
+    id: BlockId,
+    dead: &[u64; WORDS],
+    others: &'a mut [MaybeUninit<u16>; GRANULES],
+) -> &'a [u16] {
+    let (mut count, ahead) = (0, SLOTS_AHEAD * class.slot_size);
+    for (word, &dead) in dead.iter().enumerate() {
+        for bit in bits(dead) {
+            let obj = class.slot(id, word, bit);
+            prefetch(obj.address() + ahead);
+            let header = obj.header();
+            let other = usize::from(!test.is_plain(header));
+            others[count % GRANULES].write(obj.address() as u16);
+            count += other;
+            // SAFETY: the object is dead, so its slot is ours.
+            unsafe { (obj.address() as *mut usize).write(header & other.wrapping_neg()) };
+        }
+    }
+    // SAFETY: an entry is written before `count` passes it, and a block has no more slots than granules.
+    unsafe { std::slice::from_raw_parts(others.as_ptr().cast(), count) }
 }
 
 #[cold]

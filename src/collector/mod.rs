@@ -77,6 +77,8 @@ pub struct Collector<H> {
     sweep_cursor: Cell<Option<usize>>,
     /// How many blocks the last collection queued for sweeping.
     queued_blocks: Cell<usize>,
+    /// For how many more collections young garbage is swept as soon as possible.
+    prompt_sweeps: Cell<u32>,
     last_minor_ns: Cell<u64>,
     next_step_ns: Cell<u64>,
     next_reading_ns: Cell<u64>,
@@ -117,6 +119,7 @@ impl<H: Host> Collector<H> {
             ready_to_end: Cell::new(false),
             sweep_cursor: Cell::new(None),
             queued_blocks: Cell::new(0),
+            prompt_sweeps: Cell::new(0),
             last_minor_ns: Cell::new(now_ns),
             next_step_ns: Cell::new(0),
             next_reading_ns: Cell::new(0),

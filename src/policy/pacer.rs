@@ -11,8 +11,10 @@ use crate::stats::cycle::MajorBy;
 /// The bytes that are worth all of the CPU: 20 MB of headroom for each 1% of time saved.
 const PRICE: f64 = 2e9;
 const LEAST_HEADROOM: u64 = 4 * MB;
-/// Headroom is at most the live size, and at most this much plus a third of it.
-const HEADROOM_BASE: u64 = 16 * MB;
+/// Headroom is at most a fifth of the live size, except for a grace of this many times the last major's cost. Then it
+/// is `GRACE_BASE` and a third; or all of the live size if that major freed little, for the heap is still being built.
+const GRACE_PER_COST: u64 = 8;
+const GRACE_BASE: u64 = 16 * MB;
 /// Old unprotected objects that minors may always rescan.
 const LEAST_SHADY: u64 = 2048;
 /// A heap that is not growing is still collected, in case most of it has died. The wait doubles while that is futile.
@@ -46,6 +48,8 @@ pub struct Pacer {
     /// What the last major left.
     live: Footprint,
     headroom: u64,
+    /// When the grace after the last major ends, and the headroom from then on.
+    grace: Option<(u64, u64)>,
     shady_limit: u64,
     wait_ns: u64,
     ended_ns: u64,
@@ -61,12 +65,19 @@ impl Pacer {
             tuning: *tuning,
             live: Footprint::default(),
             headroom: 2 * LEAST_HEADROOM,
+            grace: None,
             shady_limit: LEAST_SHADY,
             wait_ns: FIRST_WAIT,
             ended_ns: now_ns,
             cost_ns: 0,
             mark_ns_per_mb: FIRST_NS_PER_MB,
             started: (now_ns, Footprint::default()),
+        }
+    }
+
+    pub fn tick(&mut self, now_ns: u64) {
+        if let Some((_, headroom)) = self.grace.take_if(|&mut (end_ns, _)| now_ns >= end_ns) {
+            self.headroom = headroom;
         }
     }
 
@@ -147,16 +158,19 @@ impl Pacer {
         let rate = at_start.beyond(self.live).total() as f64 / seconds;
         let steady = live.total().abs_diff(self.live.total()) <= self.live.total() / 8;
         self.wait_ns = if steady { (2 * self.wait_ns).min(LONGEST_WAIT) } else { FIRST_WAIT };
+        let futile = live.beyond(self.live).total() * 4 >= at_start.beyond(self.live).total() * 3;
         self.mark_ns_per_mb = mark_ns * MB / live.slots.max(MB);
         (self.live, self.ended_ns, self.cost_ns) = (live, now_ns, cost_ns);
 
         let total = live.total();
         let best = (cost_ns as f64 / 1e9 * rate * PRICE).sqrt() as u64;
         let caps = [self.tuning.growth_factor.map(|factor| scale(total, factor - 1.0)), self.tuning.growth_max_bytes];
-        let most = caps.into_iter().flatten().fold(total.min(HEADROOM_BASE + total / 3), u64::min);
+        let most = caps.into_iter().flatten().fold(total, u64::min);
         let kept_free =
             self.tuning.free_min_ratio.map_or(0, |ratio| scale(live.slots, (ratio / (1.0 - ratio)).min(4.0)));
-        self.headroom = best.min(most).max(self.least_headroom()).max(kept_free);
+        let least = self.least_headroom().max(kept_free);
+        self.headroom = if futile { most } else { best.min(most).min(GRACE_BASE + total / 3) }.max(least);
+        self.grace = Some((now_ns + GRACE_PER_COST * cost_ns, best.min(most).min(total / 5).max(least)));
         let share = self.tuning.unprotected_ratio.unwrap_or(0.01).min(1.0);
         self.shady_limit = (2 * shady).max(scale(objects, share)).max(LEAST_SHADY);
     }

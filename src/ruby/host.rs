@@ -7,11 +7,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::layout::{self, Layouts, PlainTable};
 use super::moves::MoveCounter;
-use super::{abi, vm};
+use super::{abi, malloc, vm};
 use crate::alloc::Cache;
 use crate::host::{Event, Freed, Host, Reporter, Visitor};
 use crate::os::{clock, memory};
-use crate::units::Obj;
+use crate::units::{Obj, prefetch};
+
+/// In one collection's sweep.
+const DEAD_STRINGS_TOLERATED: u64 = 16;
 
 /// The `Cell`s are guarded by the VM lock.
 pub struct Ruby {
@@ -25,6 +28,8 @@ pub struct Ruby {
     reporter: Cell<Option<NonNull<dyn Reporter>>>,
     pub updating: Cell<bool>,
     reports_frees: Cell<bool>,
+    /// Times since the last marking that the VM's table of interned strings has leaked an entry, on meeting a dead one.
+    pub dead_strings_met: AtomicU64,
     pub layouts: Layouts,
     pub moves: MoveCounter,
     pub weak: WeakCounts,
@@ -60,6 +65,7 @@ impl Ruby {
             reporter: Cell::new(None),
             updating: Cell::new(false),
             reports_frees: Cell::new(false),
+            dead_strings_met: AtomicU64::new(0),
             layouts: Layouts::default(),
             moves: MoveCounter::default(),
             weak: WeakCounts::default(),
@@ -183,6 +189,11 @@ unsafe impl Host for Ruby {
         self.layouts.scan(obj, pinning, visitor)
     }
 
+    #[inline(always)]
+    fn prepare_scan(&self, obj: Obj) {
+        prefetch(layout::elements(obj));
+    }
+
     fn clear_weak(&self, holder: Obj, reporter: &dyn Reporter) {
         self.weak.clearing.set(true);
         self.reporting(reporter, || abi::report_weak(self, holder));
@@ -190,6 +201,7 @@ unsafe impl Host for Ruby {
     }
 
     fn marking_finished(&self) {
+        self.dead_strings_met.store(0, Relaxed);
         let (seen, cleared) = (self.weak.seen.take(), self.weak.cleared.take());
         self.weak.latest.store(seen.max(cleared), Relaxed);
         self.weak.latest_retained.store(seen.saturating_sub(cleared), Relaxed);
@@ -207,13 +219,30 @@ unsafe impl Host for Ruby {
         self.layouts.plain_table(self.reports_frees.get())
     }
 
+    #[inline(always)]
+    fn prepare_free(&self, obj: Obj) {
+        if let Some(buffer) = self.layouts.lone_buffer(obj) {
+            // malloc keeps a block's size just before it.
+            prefetch((buffer as usize).wrapping_sub(8));
+        }
+    }
+
     #[inline]
     fn free(&self, obj: Obj) -> Freed {
         if self.reports_frees.get() {
             // SAFETY: as in `event`; the object is still intact.
             unsafe { vm::rb_gc_event_hook(obj.address() as _, vm::RUBY_INTERNAL_EVENT_FREEOBJ) }
         }
+        if let Some(buffer) = self.layouts.lone_buffer(obj) {
+            // SAFETY: the dead object owned this block, and `objspace` is the space that we are part of.
+            unsafe { malloc::rb_gc_impl_free(self.objspace.get().cast(), buffer, 0) };
+            return Freed::Now;
+        }
         if self.free_object(obj) { Freed::Now } else { Freed::Deferred }
+    }
+
+    fn trips_over_garbage(&self) -> bool {
+        self.dead_strings_met.load(Relaxed) > DEAD_STRINGS_TOLERATED && self.dead_strings_met.swap(0, Relaxed) > 0
     }
 
     fn set_cautious(&self, cautious: bool) {

@@ -4,6 +4,7 @@
 //! so they are read only on a release that has been verified.
 
 use std::cell::Cell;
+use std::ffi::c_void;
 use std::slice;
 
 use super::{abi, vm};
@@ -19,6 +20,8 @@ pub const SHAPE_SHIFT: usize = 32;
 const SHARED: usize = 1 << 12;
 const STRING_ON_HEAP: usize = 1 << 13;
 const STRING_INTERNED: usize = 1 << 29;
+/// Its buffer is not its own to free.
+const STRING_BORROWS: usize = 1 << 30;
 const ARRAY_EMBEDDED: usize = 1 << 13;
 const BIGNUM_EMBEDDED: usize = 1 << 14;
 const HASH_HAS_TABLE: usize = 1 << 15;
@@ -52,6 +55,15 @@ pub fn is_reference(value: usize) -> bool {
 #[inline(always)]
 pub fn words(obj: Obj, from: usize) -> *const usize {
     (obj.address() as *const usize).wrapping_add(from)
+}
+
+/// An array's buffer, if it has one; otherwise the object itself. A string's is of no use to marking.
+#[inline(always)]
+pub fn elements(obj: Obj) -> usize {
+    let has_buffer = obj.header() & (KIND | ARRAY_EMBEDDED) == vm::RUBY_T_ARRAY as usize;
+    // SAFETY: such an array has five words, and any object has one.
+    let word = unsafe { *words(obj, if has_buffer { 4 } else { 0 }) };
+    std::hint::select_unpredictable(has_buffer, word, obj.address())
 }
 
 /// # Safety
@@ -173,6 +185,21 @@ impl Layouts {
                 _ => 0,
             }
         }
+    }
+
+    /// The malloc block whose freeing is all the clean-up that a dead string or array needs.
+    #[inline(always)]
+    pub fn lone_buffer(&self, obj: Obj) -> Option<*mut c_void> {
+        const COMMON: usize = KIND | FINALIZE | abi::SIDE_DATA | SHARED;
+        let header = obj.header();
+        let string_bits = header & (COMMON | STRING_ON_HEAP | STRING_INTERNED | STRING_BORROWS);
+        let word = match self.in_force() {
+            Trust::Verified if string_bits == vm::RUBY_T_STRING as usize | STRING_ON_HEAP => 3,
+            Trust::Verified if header & (COMMON | ARRAY_EMBEDDED) == vm::RUBY_T_ARRAY as usize => 4,
+            _ => return None,
+        };
+        // SAFETY: the header says which layout the object has.
+        Some(unsafe { *words(obj, word) } as *mut c_void)
     }
 
     #[inline(always)]

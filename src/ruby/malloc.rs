@@ -78,7 +78,7 @@ pub unsafe fn resize(space: &Space, old: *mut c_void, size: usize, may_collect: 
 /// # Safety
 /// `block` is null, or a live block from malloc.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn rb_gc_impl_free(space: *const Space, block: *mut c_void, _size: usize) {
+pub unsafe extern "C" fn rb_gc_impl_free(space: *const Space, block: *mut c_void, _size: usize) {
     // SAFETY: the space is null only once the VM has been torn down, and the caller vouches for the block.
     unsafe {
         if let Some(space) = space.as_ref() {

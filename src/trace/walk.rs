@@ -126,13 +126,18 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
             while tail - head < RING
                 && let Some(obj) = list.pop(self.heap)
             {
-                prefetch(obj.address());
-                prefetch(obj.address() + 32);
+                let last_word = self.heap.slot_size(obj) - 8;
+                for offset in [0, last_word.min(64), last_word.min(128)] {
+                    prefetch(obj.address() + offset);
+                }
                 ring[tail % RING] = obj;
                 tail += 1;
             }
             if head == tail {
                 return true;
+            }
+            if tail - head == RING {
+                self.host.prepare_scan(ring[(head + RING / 4) % RING]);
             }
             let obj = ring[head % RING];
             head += 1;

@@ -1,5 +1,7 @@
 //! What 3.4 and 4.0 share: five size classes, and weak references that are reported by address while marking.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::ruby::forward::forward;
 use crate::ruby::host::Ruby;
 use crate::ruby::layout::{self, UNDEF};
@@ -53,7 +55,11 @@ extern "C" fn rb_gc_impl_pointer_to_heap_p(space: &Space, address: usize) -> boo
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_garbage_object_p(space: &Space, value: usize) -> bool {
     space.heap_object(value).is_some_and(|obj| {
-        matches!(layout::kind(obj), vm::RUBY_T_NONE | vm::RUBY_T_MOVED | vm::RUBY_T_ZOMBIE)
-            || space.collector.heap.is_garbage(obj)
+        let (kind, unswept) = (layout::kind(obj), space.collector.heap.is_garbage(obj));
+        // 4.0 then takes the string out of its table without counting it out, so that the table doubles for ever.
+        if cfg!(ruby = "4.0") && unswept && kind == vm::RUBY_T_STRING {
+            space.host().dead_strings_met.fetch_add(1, Relaxed);
+        }
+        unswept || matches!(kind, vm::RUBY_T_NONE | vm::RUBY_T_MOVED | vm::RUBY_T_ZOMBIE)
     })
 }

@@ -43,7 +43,12 @@ fn report(space: &Space, out: &mut impl Write) -> io::Result<()> {
         false => "outside any pause",
     };
     writeln!(out, "phase: {:?}, {activity}", collector.latest().state)?;
-    writeln!(out, "inline scanning: {}", if host.layouts.in_force() == Trust::Nothing { "off" } else { "on" })?;
+    let scanning = match host.layouts.in_force() {
+        Trust::Nothing => "off",
+        Trust::Proved => "on, except for internal objects",
+        Trust::Verified => "on",
+    };
+    writeln!(out, "inline scanning: {scanning}")?;
     if let Some(settings) = collector.try_settings() {
         let (target, limit) = (settings.pause_target, settings.memory_limit);
         write!(out, "settings: pause_target={target:?} memory_limit={limit} verify={}", settings.verify)?;

@@ -19,10 +19,11 @@ class MinorTest < TallyTest
     WORK.map { |key| counter(key) - before[key] }
   end
 
-  def assert_same_work(small, large)
-    WORK.zip(small, large) do |key, few, many|
+  # The same young objects spread over more blocks when they fill the holes among old ones.
+  def assert_same_work(small, large, spread: 1.2)
+    WORK.zip(small, large, [1.2, spread]) do |key, few, many, margin|
       assert_predicate few, :positive?, key
-      assert_operator many, :<=, (few * 1.2) + 50, key
+      assert_operator many, :<=, (few * margin) + 50, key
     end
   end
 
@@ -48,7 +49,7 @@ class MinorTest < TallyTest
     @heap = [grow.call(5000)]
     small = young_work
     @heap << grow.call(45_000)
-    assert_same_work small, young_work
+    assert_same_work small, young_work, spread: 2
   end
 
   { array: ->(size) { Array.new(size) { |i| [i] } }, hash: ->(size) { Array.new(size) { |i| [i, [i]] }.to_h } }

@@ -1,0 +1,20 @@
+/* Preloaded into a shared Ruby, this makes it look to tally like another Ruby. */
+#include <dlfcn.h>
+#include <ruby.h>
+
+#ifdef SERIES
+const int ruby_api_version[3] = {SERIES, 0};
+#endif
+
+#ifdef RELEASE
+const char ruby_version[] = RELEASE;
+#endif
+
+#ifdef OTHER_LAYOUT
+/* One of the samples that tally makes at boot now has a header that it does not expect. */
+VALUE rb_float_new_in_heap(double number)
+{
+    VALUE (*real)(double) = (VALUE (*)(double))dlsym(RTLD_NEXT, "rb_float_new_in_heap");
+    return number == 1e300 ? rb_str_buf_new(10000) : real(number);
+}
+#endif

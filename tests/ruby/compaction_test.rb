@@ -97,7 +97,11 @@ class CompactionTest < TallyTest
     aside do
       grown = Array.new(500) { +"" << ("x" * 200) }
       shrunk = Array.new(500) { Array.new(60, 1).clear }
-      objects = Array.new(500) { Object.new }.each { |object| 12.times { object.instance_variable_set(:"@v#{_1}", _1) } }
+      klass = Class.new
+      fill = ->(object) { 12.times { object.instance_variable_set(:"@v#{_1}", _1) } }
+      objects = Array.new(500) { klass.new }.each(&fill)
+      # 3.4 moves an object only to a size class that has its shape already.
+      GC.start || fill.call(klass.new)
     end
     sizes = -> { [grown, shrunk, objects].map { |group| group.sum { |object| Fixture.slot_size(object) } } }
     before = sizes.call

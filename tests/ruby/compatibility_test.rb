@@ -90,7 +90,7 @@ class CompatibilityTest < TallyTest
     require "json"
     objects = [[], Fixture::Unprotected.new]
     settle
-    objects.map { |object| JSON.parse(ObjectSpace.dump(object))["flags"].slice("wb_protected", "old") }
+    objects.map { |object| JSON.parse(ObjectSpace.dump(object)).fetch("flags", {}).slice("wb_protected", "old") }
   end
 
   portable "stat can be stubbed and restored" do

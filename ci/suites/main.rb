@@ -52,7 +52,8 @@ end
 units = suites.flat_map { |suite| suite.units(paths, gc_only: options[:gc]) }
 parser.abort("no tests chosen") if units.empty?
 
-logs = File.expand_path(options[:logs] || "#{cache}/test-all/#{host}-#{Time.now.strftime('%Y%m%d-%H%M%S')}-#{$$}")
+run_name = "#{host}-#{Time.now.strftime('%Y%m%d-%H%M%S')}-#{Process.pid}"
+logs = File.expand_path(options[:logs] || "#{cache}/test-all/#{run_name}")
 FileUtils.mkdir_p(logs)
 puts "#{RUBY_DESCRIPTION}\nlogs: #{logs}"
 build.prepare

@@ -44,7 +44,7 @@ class Worker
   def read(events, results, log)
     events.reduce(nil) do |running, (event, name)|
       next name if event == "start"
-      next if event == "end"
+      next nil if event == "end"
 
       results[name] = Result.new(event, log) unless event == "done" || results[name]&.bad?
       running

@@ -108,7 +108,8 @@ class CompactionTest < TallyTest
     info = move_everything
     assert_equal([1, -1, 1], sizes.call.zip(before).map { |now, old| now <=> old })
     assert_operator [info[:moved_up][:T_STRING], info[:moved_down][:T_ARRAY], info[:moved_up][:T_OBJECT]].min, :>, 450
-    assert_equal [["x" * 200], [[]], [11]], [grown.uniq, shrunk.uniq, objects.map { _1.instance_variable_get(:@v11) }.uniq]
+    assert_equal [["x" * 200], [[]], [11]],
+                 [grown.uniq, shrunk.uniq, objects.map { _1.instance_variable_get(:@v11) }.uniq]
   end
 
   portable "ids, weak maps, symbols, interned strings and generic variables follow their objects" do
@@ -123,7 +124,9 @@ class CompactionTest < TallyTest
     2.times { move_everything && churn }
     rows.each_with_index do |(object, id, symbol, interned), i|
       assert_equal [id, [i], [i]], [object.object_id, keyed[text(i)], object.instance_variable_get(:@tag)]
-      assert [[map[object], object], ["symbol#{i}".to_sym, symbol], [-"interned #{i}", interned]].all? { _1.equal?(_2) }
+      assert_same object, map[object]
+      assert_same symbol, "symbol#{i}".to_sym
+      assert_same interned, -"interned #{i}"
       assert_same object, ObjectSpace._id2ref(id) if RUBY_VERSION < "4"
     end
   end

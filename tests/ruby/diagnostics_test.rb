@@ -44,8 +44,8 @@ class DiagnosticsTest < TallyTest
     end
   end
 
-  { "outside_a_collection" => "Process.kill(:SEGV, $$); sleep", "inside_a_collection" => "Fixture.crash_in_mark; GC.start" }
-    .each do |name, crash|
+  { "outside_a_collection" => "Process.kill(:SEGV, $$); sleep",
+    "inside_a_collection" => "Fixture.crash_in_mark; GC.start" }.each do |name, crash|
     define_method(:"test_the_report_of_a_crash_#{name}_has_our_section") do
       needs_tally
       child = Child.run("-rfixture", "-e", "#{WORK}; puts GC::Tally::VERSION; $stdout.flush; #{crash}",
@@ -58,7 +58,7 @@ class DiagnosticsTest < TallyTest
   end
 
   [{}, { TALLY_VERIFY: "1" }, { TALLY_LOG: "gc.log" }].each do |env|
-    define_method(:"test_freeing_everything_at_exit_with_#{env.keys.first || 'no_settings'}") do
+    define_method(:"test_freeing_everything_at_exit_with_#{env.keys.first || :no_settings}") do
       ["", "GC.start(immediate_mark: false)", "GC.start(immediate_sweep: false)", "GC.compact"].each do |last|
         program = "$cells = [Fixture::Unprotected.new, Fixture::Embedded.new]; #{WORK}; #{last}; print :done"
         child = Child.run("-rfixture", "-e", program, env: env.merge(RUBY_FREE_AT_EXIT: "1"))

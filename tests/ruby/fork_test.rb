@@ -29,7 +29,8 @@ class ForkTest < TallyTest
   portable "a fork from a finalizer" do
     @heap = ballast(20_000)
     statuses = []
-    forker = ->(_) { statuses << Process.wait2(fork { exit!(churn(200_000) || GC.start || ballast_intact?(@heap)) })[1] }
+    check = proc { exit!(churn(200_000) || GC.start || ballast_intact?(@heap)) }
+    forker = ->(_) { statuses << Process.wait2(fork(&check))[1] }
     aside { 5.times { ObjectSpace.define_finalizer(Object.new, forker) } }
     settle
     assert_equal [true], statuses.map(&:success?).uniq
@@ -37,7 +38,8 @@ class ForkTest < TallyTest
 
   portable "a fork while other threads allocate and malloc" do
     @heap = ballast(20_000)
-    threads = [Thread.new { loop { churn || Thread.pass } }, Thread.new { loop { Fixture.malloc_without_gvl(MB, 200) } }]
+    threads = [Thread.new { loop { churn || Thread.pass } },
+               Thread.new { loop { Fixture.malloc_without_gvl(MB, 200) } }]
     10.times { in_fork { carry_on } }
     threads.each { |thread| thread.kill.join }
     carry_on
@@ -56,8 +58,8 @@ class ForkTest < TallyTest
     @heap.each { |row| 3.times { |i| row[i * 300] = nil } }
     GC.start
     inherited = @heap[5...-5].flat_map { |row| row.compact.map { Fixture.address(_1) / PAGE } }.tally
-    full = inherited.select { |_, count| count > PAGE / 160 * 0.95 }
-    assert_operator full.size, :>, 1000
+    full = inherited.select { |_, count| count > PAGE / Fixture.slot_size("x" * 100) * 0.95 }
+    assert_operator full.size, :>, inherited.size * 0.9
     assert_operator in_fork { Array.new(20_000) { "x" * 100 }.count { full.key?(Fixture.address(_1) / PAGE) } }, :<, 100
   end
 

@@ -40,7 +40,7 @@ class LedgerTest < TallyTest
     assert_equal KEYS.sort, cycle.keys.sort
     assert_equal [1, Process.pid, 1, :major, false, :method, :force, nil, nil],
                  cycle.values_at(*%i[tally_ledger pid ractor kind global cause major_by compact_start compact_end])
-    assert_in_delta before, cycle[:unix_time_ns], 60e9
+    assert_in_delta before, cycle[:unix_time_ns], 60 * 1e9
     assert_in_epsilon rss, cycle[:rss], 0.5
     assert_equal [COLUMNS] * 3, cycle.values_at(:mark_start, :mark_end, :sweep_end).map(&:keys)
     assert_equal [%i[mark sweep compact]] * 2, cycle.values_at(:cpu_ns, :wall_ns).map(&:keys)

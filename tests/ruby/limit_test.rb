@@ -11,7 +11,8 @@ class LimitTest < TallyTest
   class << self
     # Each group is path => [limit, usage, page cache].
     def v2(groups, member: groups.keys.last, root: "/")
-      groups.each_with_object(proc_files("0::#{member}\n", "#{root} /cg rw - cgroup2 cgroup2 rw")) do |(path, sizes), all|
+      files = proc_files("0::#{member}\n", "#{root} /cg rw - cgroup2 cgroup2 rw")
+      groups.each_with_object(files) do |(path, sizes), all|
         limit, usage, cache = sizes
         all.update("cg#{path}/memory.max" => "#{limit}\n", "cg#{path}/memory.current" => "#{usage || MB}\n",
                    "cg#{path}/memory.stat" => stat(usage || MB, cache || 0, "anon", "file", ""))
@@ -28,12 +29,13 @@ class LimitTest < TallyTest
     private
 
     def proc_files(cgroup, mount)
-      { "proc/self/cgroup" => cgroup, "proc/self/mountinfo" => "20 1 8:1 / / rw - ext4 /dev/sda rw\n30 20 0:26 #{mount}\n" }
+      { "proc/self/cgroup" => cgroup,
+        "proc/self/mountinfo" => "20 1 8:1 / / rw - ext4 /dev/sda rw\n30 20 0:26 #{mount}\n" }
     end
 
     def stat(usage, cache, anonymous, file, prefix)
-      { anonymous => usage - cache, file => cache, "shmem" => 0, "inactive_file" => cache / 2, "active_file" => cache / 2 }
-        .map { |key, bytes| "#{prefix}#{key} #{bytes}\n" }.join
+      { anonymous => usage - cache, file => cache, "shmem" => 0, "inactive_file" => cache / 2,
+        "active_file" => cache / 2 }.map { |key, bytes| "#{prefix}#{key} #{bytes}\n" }.join
     end
   end
 
@@ -74,7 +76,8 @@ class LimitTest < TallyTest
     end
   end
 
-  scenario "a neighbour that fills the cgroup costs few collections", env: ROOT, files: v2({ "/app" => [GB, GB - MB] }) do
+  scenario "a neighbour that fills the cgroup costs few collections",
+           env: ROOT, files: v2({ "/app" => [GB, GB - MB] }) do
     free, pressed = ["off", "90%"].map do |limit|
       in_fork do
         $stderr.reopen(File::NULL)

@@ -41,9 +41,9 @@ class LogTest < TallyTest
   end
 
   scenario "%p gives each process its own file", env: { TALLY_LOG: "$DIR/gc-%p.log" } do
-    pids = [Process.pid, *Array.new(2) { in_fork { collect && Process.pid } }]
+    pids = Array.new(2) { in_fork { collect && Process.pid } } << Process.pid
     collect
-    assert_equal pids.map { |pid| "gc-#{pid}.log" }.sort, Dir["*.log"].sort
+    assert_equal pids.map { |pid| "gc-#{pid}.log" }.sort, Dir["*.log"]
     pids.each { |pid| assert_equal [pid], read_log("gc-#{pid}.log").map { |record| record[:pid] }.uniq }
   end
 

@@ -34,7 +34,9 @@ class MajorTest < TallyTest
     finish_major
     GC.start
     major = GC::Tally.cycles.select { |cycle| cycle[:kind] == :major }[-2]
-    inside = GC::Tally.cycles.select { _1[:start_sequence] > major[:start_sequence] && _1[:sequence] < major[:sequence] }
+    inside = GC::Tally.cycles.select do |cycle|
+      cycle[:start_sequence] > major[:start_sequence] && cycle[:sequence] < major[:sequence]
+    end
     assert_operator counter(:major_slices) - before[:major_slices], :>=, 10
     assert_operator major[:pauses], :>=, 10
     refute_empty inside
@@ -46,7 +48,10 @@ class MajorTest < TallyTest
     full = -> { GC::Tally.pauses[:kinds][:full][:count] }
     wanted = majors.call + 3
     stopped = rise(full) do
-      churn_until("three majors") { 20.times { @heap[rand(@heap.size)] = Array.new(200) { [] } } && majors.call >= wanted }
+      churn_until("three majors") do
+        20.times { @heap[rand(@heap.size)] = Array.new(200) { [] } }
+        majors.call >= wanted
+      end
     end
     assert_equal 0, stopped
   end
@@ -128,7 +133,8 @@ class MajorTest < TallyTest
   portable "the out-of-band recipe" do
     settle
     GC.config(rgengc_allow_full_mark: false)
-    assert_equal 0, rise(majors) { (@heap = [grow_until_a_major_is_due, Array.new(500_000) { [] }]) && churn(1_000_000) }
+    grow = proc { (@heap = [grow_until_a_major_is_due, Array.new(500_000) { [] }]) && churn(1_000_000) }
+    assert_equal 0, rise(majors, &grow)
     refute_nil GC.latest_gc_info(:need_major_by)
     assert_equal 1, rise(majors) { GC.start }
     assert_nil GC.latest_gc_info(:need_major_by)
@@ -139,7 +145,7 @@ class MajorTest < TallyTest
     start_major
     steps = (1..100_000).find { !GC::Tally.idle(0.0002) }
     assert_includes 5...100_000, steps
-    assert_equal [:none, :major], [state, GC::Tally.cycles.last[:kind]]
+    assert_equal %i[none major], [state, GC::Tally.cycles.last[:kind]]
     assert ballast_intact?(@heap)
   end
 

@@ -44,7 +44,8 @@ class MinorTest < TallyTest
   scenario "old finalizers, ids and weak references add no work" do
     grow = lambda do |count|
       map = ObjectSpace::WeakMap.new
-      Array.new(count) { ObjectSpace.define_finalizer(map[_1] = Object.new, IDLE_FINALIZER) && map[_1].tap(&:object_id) } << map
+      objects = Array.new(count) { |i| map[i] = Object.new.tap(&:object_id) }
+      objects.each { |object| ObjectSpace.define_finalizer(object, IDLE_FINALIZER) } << map
     end
     @heap = [grow.call(5000)]
     small = young_work

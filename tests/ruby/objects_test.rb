@@ -110,7 +110,9 @@ class ObjectsTest < TallyTest
     rude = Class.new { def call(_id) = GC.start(full_mark: false) || raise("from a finalizer") }.new
     $VERBOSE = nil
     aside do
-      100.times { Object.new.tap { |object| [rude, note, note].each { ObjectSpace.define_finalizer(object, _1) } }.clone }
+      100.times do
+        Object.new.tap { |object| [rude, note, note].each { ObjectSpace.define_finalizer(object, _1) } }.clone
+      end
     end
     settle
     assert_includes 190..200, finalized.size
@@ -160,8 +162,9 @@ class ObjectsTest < TallyTest
   portable "a heap walk's block may allocate, collect, raise and walk" do
     klass = Class.new
     kept = Array.new(50) { klass.new }
-    assert_equal(kept.size, ObjectSpace.each_object(klass) { churn || GC.start || ObjectSpace.each_object(Class).first })
-    assert_raises(IOError) { ObjectSpace.each_object(klass) { raise IOError } }
+    visited = ObjectSpace.each_object(klass) { churn || GC.start || ObjectSpace.each_object(Class).first }
+    assert_equal kept.size, visited
+    assert_raises(IOError) { ObjectSpace.each_object(klass) { |object| raise IOError if object == kept[25] } }
     assert_predicate rise(-> { GC.count }) { churn(2_000_000) }, :positive?
   end
 

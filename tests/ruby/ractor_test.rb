@@ -40,6 +40,7 @@ class RactorTest < TallyTest
 
   scenario "a collection belongs to the Ractor that started it" do
     @heap = ballast
+    leave_single_ractor_mode
     GC.disable
     main = GC.stat(scope: :ractor)
     born, worked, plain, count = ractor_value(Ractor.new do
@@ -61,6 +62,7 @@ class RactorTest < TallyTest
   end
 
   scenario "global totals keep finished Ractors, also across fork" do
+    leave_single_ractor_mode
     GC.disable
     before = GC.stat(scope: :global)
     Array.new(4) { Ractor.new { 2.times { GC.start } } }.each { |ractor| ractor_value(ractor) }
@@ -80,6 +82,7 @@ class RactorTest < TallyTest
   end
 
   scenario "the profiler and the ledger record every Ractor's collections" do
+    leave_single_ractor_mode
     GC.disable
     GC::Profiler.enable
     GC.start
@@ -87,7 +90,7 @@ class RactorTest < TallyTest
     records = GC::Profiler.raw_data
     assert_equal 2, records.size
     assert_equal records[1][:GC_PAUSE_TIME], records[1][:GC_STOP_TIME] + records[1][:GC_STW_TIME]
-    assert_equal([[1, false], [2, true]], GC::Tally.cycles(limit: 2).map { |cycle| cycle.values_at(:ractor, :global) })
+    assert_equal([[1, false], [3, true]], GC::Tally.cycles(limit: 2).map { |cycle| cycle.values_at(:ractor, :global) })
   end
 
   scenario "GC::Tally works in any Ractor" do

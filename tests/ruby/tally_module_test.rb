@@ -39,7 +39,8 @@ class TallyModuleTest < TallyTest
     start_major
     400.times do
       churn(4000)
-      GC::Tally.stat => { capacity_bytes:, reserve_bytes:, used_bytes:, free_bytes:, allocated_bytes:, reclaimed_bytes: }
+      GC::Tally.stat => { capacity_bytes:, reserve_bytes:, used_bytes:, free_bytes:,
+                          allocated_bytes:, reclaimed_bytes: }
       assert_equal capacity_bytes, reserve_bytes + used_bytes + free_bytes
       assert_equal used_bytes, allocated_bytes - reclaimed_bytes
     end
@@ -83,7 +84,9 @@ class TallyModuleTest < TallyTest
   end
 
   scenario "bad arguments are refused" do
-    [{ limit: -1 }, { since: -1 }, { unknown: 1 }].each { |bad| assert_raises(ArgumentError) { GC::Tally.cycles(**bad) } }
+    [{ limit: -1 }, { since: -1 }, { unknown: 1 }].each do |bad|
+      assert_raises(ArgumentError) { GC::Tally.cycles(**bad) }
+    end
     assert_raises(TypeError) { GC::Tally.cycles(limit: "1") }
     [-1, Float::NAN].each { |bad| assert_raises(ArgumentError) { GC::Tally.idle(bad) } }
     [nil, "1"].each { |bad| assert_raises(TypeError) { GC::Tally.idle(bad) } }

@@ -5,8 +5,8 @@ require_relative "support/tally_test"
 # The host's RUBY_GC_* variables are honoured, and no value of one makes tally behave badly.
 class TuningTest < TallyTest
   NEW_NAMES = RUBY_VERSION >= "4.1"
-  SIZES = [*%w[HEAP_FREE_SLOTS MALLOC_LIMIT MALLOC_LIMIT_MAX OLDMALLOC_LIMIT OLDMALLOC_LIMIT_MAX],
-           *(NEW_NAMES ? %w[HEAP_INIT_BYTES HEAP_GROWTH_MAX_BYTES] : %w[HEAP_0_INIT_SLOTS HEAP_GROWTH_MAX_SLOTS])].freeze
+  SIZES = %w[HEAP_FREE_SLOTS MALLOC_LIMIT MALLOC_LIMIT_MAX OLDMALLOC_LIMIT OLDMALLOC_LIMIT_MAX] +
+          (NEW_NAMES ? %w[HEAP_INIT_BYTES HEAP_GROWTH_MAX_BYTES] : %w[HEAP_0_INIT_SLOTS HEAP_GROWTH_MAX_SLOTS])
   FACTORS = %w[HEAP_GROWTH_FACTOR HEAP_OLDOBJECT_LIMIT_FACTOR MALLOC_LIMIT_GROWTH_FACTOR OLDMALLOC_LIMIT_GROWTH_FACTOR
                HEAP_FREE_SLOTS_MIN_RATIO HEAP_FREE_SLOTS_GOAL_RATIO HEAP_FREE_SLOTS_MAX_RATIO
                HEAP_REMEMBERED_WB_UNPROTECTED_OBJECTS_LIMIT_RATIO].freeze
@@ -41,7 +41,8 @@ class TuningTest < TallyTest
     assert_equal 0, rise(-> { GC.count }) { 100.times { String.new(capacity: MB) } }
   end
 
-  portable "a cap on the malloc limit is honoured", env: { RUBY_GC_MALLOC_LIMIT: "2M", RUBY_GC_MALLOC_LIMIT_MAX: "4M" } do
+  portable "a cap on the malloc limit is honoured",
+           env: { RUBY_GC_MALLOC_LIMIT: "2M", RUBY_GC_MALLOC_LIMIT_MAX: "4M" } do
     assert_operator rise(-> { GC.count }) { 400.times { String.new(capacity: MB / 4) } }, :>=, 10
     assert_operator GC.stat(:malloc_increase_bytes_limit), :<=, 4 * MB
   end

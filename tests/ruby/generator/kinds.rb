@@ -5,6 +5,9 @@ require "fixture"
 # The ways in which a Ruby object can refer to others. A kind makes an object with `width` slots, all nil, and reads
 # and writes them. Kinds are frozen, so that Ractors can share them.
 module Kinds
+  # From 4.1, only the instances of a subclass are not frozen.
+  class OpenRegexp < Regexp; end
+
   NAMES = Ractor.make_shareable(Array.new(100) { |i| :"@slot#{i}" })
 
   # Anything with [] and []=. The others override what differs.
@@ -74,7 +77,7 @@ module Kinds
     def make = public_send(@klass)
     def match = "needle in #{width}".match(/(needle) in (\d+)/)
     def io = File.new(File::NULL).tap(&:close)
-    def regexp = Regexp.new("a{#{width}}")
+    def regexp = OpenRegexp.new("a{#{width}}")
     def singleton = Object.new.tap(&:singleton_class)
     def method_object = [].method(:size)
     def enumerator = [1].each

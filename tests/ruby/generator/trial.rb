@@ -5,7 +5,9 @@ require_relative "../support/child"
 
 # One run of a generated program, in one mode.
 Trial = Struct.new(:seed, :mode, :rounds) do
-  def self.modes = %w[plain verify safe sliced yjit nursery slices random poison move torture torture+verify torture+yjit]
+  def self.modes
+    %w[plain verify safe sliced yjit nursery slices random poison move torture torture+verify torture+yjit]
+  end
 
   def run(timeout: 300)
     Child.run(*("--yjit-call-threshold=2" if parts.include?("yjit")), "#{__dir__}/program.rb", seed.to_s, rounds.to_s,

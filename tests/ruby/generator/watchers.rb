@@ -48,8 +48,9 @@ class Watchers
   # Garbage of every kind must really go. A stale word on some stack may keep a little.
   def audit_reclaiming(kinds)
     gone = []
-    Thread.new { kinds.each { |kind| 4.times { ObjectSpace.define_finalizer(kind.make, Watchers.finalizer(gone, 0)) } } }
-          .join
+    Thread.new do
+      kinds.each { |kind| 4.times { ObjectSpace.define_finalizer(kind.make, Watchers.finalizer(gone, 0)) } }
+    end.join
     3.times { GC.start }
     expect gone.size >= kinds.size * 3, "only #{gone.size} of #{kinds.size * 4} dead objects were finalized"
   end

@@ -5,7 +5,7 @@ module Identities
   BOUNDARIES = %i[mark_start mark_end sweep_end compact_start compact_end].freeze
   RISING = %i[end_uptime_ns total_time_ns outside_time_ns malloc_allocated malloc_freed promoted].freeze
 
-  extend self
+  extend self # rubocop:disable Style/ModuleFunction -- Tests include it, and Ractors call it.
 
   def broken(checks) = checks.reject { |_, holds| holds }.keys
 

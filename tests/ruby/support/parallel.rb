@@ -31,6 +31,12 @@ module Parallel
 
   def ractor_value(ractor) = ractor.respond_to?(:value) ? ractor.value : ractor.take
 
+  # 3.4 collects when the first Ractor starts.
+  def leave_single_ractor_mode
+    ractor_value(Ractor.new { :done })
+    until_one_ractor
+  end
+
   # A Ractor's value arrives a little before it stops counting as alive.
   def until_one_ractor
     sleep 0.01 while Ractor.count > 1

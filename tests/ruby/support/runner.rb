@@ -44,7 +44,7 @@ results = Array.new(options[:jobs]) do
       result = suite.new(name).run
       failed = !result.passed? && !result.skipped?
       queue.clear if failed && options[:"fail-fast"]
-      line = format("%<code>s %<time>5.1fs %<suite>s#%<name>s\n", code: result.result_code, time: result.time, suite:, name:)
+      line = "#{result.result_code} #{format('%5.1f', result.time)}s #{suite}##{name}\n"
       print options[:verbose] ? line : result.result_code
       print "\n#{result}\n" if failed
       result

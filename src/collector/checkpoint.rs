@@ -11,6 +11,10 @@ use crate::units::KIB;
 const BUSY_GATE: u64 = 128 * KIB as u64;
 const QUIET_GATE: u64 = 1024 * KIB as u64;
 
+/// After this long with no checkpoint, each of the next so many allocations is one, which costs about 0.1 ms in all.
+const IDLE_NS: u64 = 5_000_000;
+const LEASH: u32 = 512;
+
 /// Collects at every allocation and every malloc.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stress {
@@ -31,7 +35,7 @@ impl<H: Host> Collector<H> {
 
     pub(super) fn checks_every_allocation(&self) -> bool {
         let torture = self.settings.borrow().torture;
-        self.stress.get().is_some() || torture.nursery || torture.slices || torture.random
+        self.leash.get() > 0 || self.stress.get().is_some() || torture.nursery || torture.slices || torture.random
     }
 
     pub(super) fn may_collect(&self) -> bool {
@@ -47,6 +51,7 @@ impl<H: Host> Collector<H> {
     pub(super) fn checkpoint(&self, cause: Cause, class: Option<&SizeClass>) {
         // A program that frees its own buffers earns no credit against later ones.
         self.settled_malloc.update(|settled| settled.min(self.malloc.net()));
+        self.leash.update(|left| left.saturating_sub(1));
         if self.may_collect() {
             match self.stress.get() {
                 Some(stress) => self.collect_for_stress(stress, cause),
@@ -80,6 +85,7 @@ impl<H: Host> Collector<H> {
     fn do_due_work(&self, cause: Cause, class: Option<&SizeClass>) {
         let now_ns = self.host.now_ns();
         self.do_chores(now_ns);
+        self.tighten_if_idle(now_ns);
         let major_is_wanted = self.wants_major_now(now_ns);
         let progress = self.young_progress();
         let can_end = self.ready_to_end.get() && now_ns >= self.next_step_ns.get();
@@ -103,6 +109,16 @@ impl<H: Host> Collector<H> {
             self.step_major(self.step_budget());
         }
         self.sweep_for_allocation(class);
+    }
+
+    /// A program that hardly allocates reaches too few checkpoints to finish a major, or to give memory back.
+    fn tighten_if_idle(&self, now_ns: u64) {
+        let idle = now_ns - self.last_checkpoint_ns.replace(now_ns) >= IDLE_NS + self.books.last_pause_ns();
+        if !self.books.major_is_open() && self.scavenger.borrow().surplus() == 0 {
+            self.leash.set(0);
+        } else if idle {
+            self.leash.set(LEASH);
+        }
     }
 
     /// Half of the target: a step lands inside somebody's request, and may overrun on a large object.

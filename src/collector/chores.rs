@@ -5,19 +5,20 @@ use crate::config::MemoryLimit;
 use crate::host::Host;
 use crate::os;
 use crate::policy::Reading;
+use crate::trace::Budget;
 use crate::units::{BLOCK_BYTES, MIB};
 
 /// How often memory use is read: when the limit is pressing, when it is not, and when there is none. A cgroup's
 /// files take tens of microseconds.
 const READING_NS: [u64; 3] = [10_000_000, 50_000_000, 1_000_000_000];
-/// 4 MB, which the kernel takes back in about a quarter of a millisecond.
-const RELEASE_STEP: usize = 64;
+/// 2 MB, which the kernel takes back in a fraction of a millisecond.
+const RELEASE_STEP: usize = 32;
 
 impl<H: Host> Collector<H> {
     pub(super) fn do_chores(&self, now_ns: u64) {
         self.observe_memory(now_ns);
         if self.scavenger.borrow().surplus() > 0 && now_ns >= self.next_step_ns.get() {
-            self.release_surplus();
+            self.release_surplus(self.step_budget());
             let done_ns = self.host.now_ns();
             self.next_step_ns.set(done_ns + (2 * (done_ns - now_ns)).min(self.pause_target_ns()));
         }
@@ -38,10 +39,17 @@ impl<H: Host> Collector<H> {
         self.malloc.net().max(0) as u64
     }
 
-    pub(super) fn release_surplus(&self) {
-        let blocks = self.scavenger.borrow().surplus().min(RELEASE_STEP);
-        self.outside(|| self.release(blocks));
-        self.scavenger.borrow_mut().released(blocks);
+    pub(super) fn release_surplus(&self, budget: Budget) {
+        self.outside(|| {
+            let mut scavenger = self.scavenger.borrow_mut();
+            while let blocks @ 1.. = scavenger.surplus().min(RELEASE_STEP) {
+                self.release(blocks);
+                scavenger.released(blocks);
+                if budget.is_spent(&self.host) {
+                    break;
+                }
+            }
+        });
     }
 
     fn release(&self, mut blocks: usize) {

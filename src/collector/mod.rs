@@ -80,6 +80,9 @@ pub struct Collector<H> {
     /// For how many more collections young garbage is swept as soon as possible.
     prompt_sweeps: Cell<u32>,
     last_minor_ns: Cell<u64>,
+    last_checkpoint_ns: Cell<u64>,
+    /// How many more allocations are each to be a checkpoint.
+    leash: Cell<u32>,
     next_step_ns: Cell<u64>,
     next_reading_ns: Cell<u64>,
     warned_of_limit: Cell<bool>,
@@ -121,6 +124,8 @@ impl<H: Host> Collector<H> {
             queued_blocks: Cell::new(0),
             prompt_sweeps: Cell::new(0),
             last_minor_ns: Cell::new(now_ns),
+            last_checkpoint_ns: Cell::new(now_ns),
+            leash: Cell::new(0),
             next_step_ns: Cell::new(0),
             next_reading_ns: Cell::new(0),
             warned_of_limit: Cell::new(false),

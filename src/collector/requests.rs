@@ -79,7 +79,7 @@ impl<H: Host> Collector<H> {
             } else if self.books.any_open() {
                 self.step_major(budget);
             } else {
-                self.release_surplus();
+                self.release_surplus(budget);
             }
         }
     }

@@ -138,6 +138,7 @@ impl<H: Host> Collector<H> {
             let (objects, shady) = (self.heap.old_objects.get().objects, self.tracer.shady_count.get());
             let now_ns = self.host.now_ns();
             self.pacer.borrow_mut().ended(now_ns, self.footprint(), objects, shady, time.mark, time.mark + time.sweep);
+            self.nursery.borrow_mut().fit(self.footprint().total());
             self.review_limit(now_ns);
         }
         self.consider_major();

@@ -112,7 +112,12 @@ impl Nursery {
         // Where the roots use up the target, survivors may still cost as much again.
         let allowed_ns = (target_ns * 3 / 4).saturating_sub(fixed_ns).max(fixed_ns);
         let affordable = (allowed_ns as f64 / variable_ns.max(1) as f64).max(0.25);
-        let cap = (minor.old_footprint / 8).clamp(SMALL_HEAP_LARGEST, LARGEST);
-        self.bytes = scale(self.bytes, affordable.min(wanted)).min(cap).max(self.floor);
+        self.bytes = scale(self.bytes, affordable.min(wanted));
+        self.fit(minor.old_footprint);
+    }
+
+    /// Keeps the nursery in proportion to the old generation.
+    pub fn fit(&mut self, old_footprint: u64) {
+        self.bytes = self.bytes.min((old_footprint / 8).clamp(SMALL_HEAP_LARGEST, LARGEST)).max(self.floor);
     }
 }

@@ -17,11 +17,11 @@ const GRACE_PER_COST: u64 = 8;
 const GRACE_BASE: u64 = 16 * MB;
 /// Old unprotected objects that minors may always rescan.
 const LEAST_SHADY: u64 = 2048;
-/// A heap that is not growing is still collected, in case most of it has died. The wait doubles while that is futile.
-const FIRST_WAIT: u64 = 2 * SECOND;
-const LONGEST_WAIT: u64 = 128 * SECOND;
-/// It is also this many times the cost of a major, and applies only to a heap of this size.
-const WAIT_PER_COST: u64 = 40;
+/// A heap that is not growing is still collected, in case most of it has died. The wait is the longer of a fixed time
+/// and a multiple of the cost of a major, and doubles for as long as the live size stays the same.
+const LEAST_WAIT: u64 = 2 * SECOND;
+const WAIT_PER_COST: u64 = 20;
+const MOST_PATIENCE: u64 = 64;
 const WORTH_A_TIMED_MAJOR: u64 = 24 * MB;
 /// Marking speed that is assumed until it has been measured.
 const FIRST_NS_PER_MB: u64 = MS / 2;
@@ -51,7 +51,7 @@ pub struct Pacer {
     /// When the grace after the last major ends, and the headroom from then on.
     grace: Option<(u64, u64)>,
     shady_limit: u64,
-    wait_ns: u64,
+    patience: u64,
     ended_ns: u64,
     cost_ns: u64,
     mark_ns_per_mb: u64,
@@ -67,7 +67,7 @@ impl Pacer {
             headroom: 2 * LEAST_HEADROOM,
             grace: None,
             shady_limit: LEAST_SHADY,
-            wait_ns: FIRST_WAIT,
+            patience: 1,
             ended_ns: now_ns,
             cost_ns: 0,
             mark_ns_per_mb: FIRST_NS_PER_MB,
@@ -123,9 +123,8 @@ impl Pacer {
     }
 
     pub fn due_by_time(&self, now_ns: u64, now: Footprint) -> bool {
-        now.total() >= WORTH_A_TIMED_MAJOR
-            && self.has_rested(now_ns, WAIT_PER_COST)
-            && now_ns >= self.ended_ns + self.wait_ns
+        let wait_ns = self.patience * LEAST_WAIT.max(WAIT_PER_COST * self.cost_ns);
+        now.total() >= WORTH_A_TIMED_MAJOR && now_ns >= self.ended_ns + wait_ns
     }
 
     /// Whether the program has run for `times` the cost of the last major since it ended.
@@ -157,7 +156,7 @@ impl Pacer {
         let seconds = started_ns.saturating_sub(self.ended_ns).max(MS) as f64 / 1e9;
         let rate = at_start.beyond(self.live).total() as f64 / seconds;
         let steady = live.total().abs_diff(self.live.total()) <= self.live.total() / 8;
-        self.wait_ns = if steady { (2 * self.wait_ns).min(LONGEST_WAIT) } else { FIRST_WAIT };
+        self.patience = if steady { (2 * self.patience).min(MOST_PATIENCE) } else { 1 };
         let futile = live.beyond(self.live).total() * 4 >= at_start.beyond(self.live).total() * 3;
         self.mark_ns_per_mb = mark_ns * MB / live.slots.max(MB);
         (self.live, self.ended_ns, self.cost_ns) = (live, now_ns, cost_ns);

@@ -1,6 +1,6 @@
 //! The account of memory that objects own outside the heap. Any thread may add to it, with no lock.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 #[derive(Default)]
 pub struct MallocAccount {
@@ -8,6 +8,8 @@ pub struct MallocAccount {
     freed: AtomicU64,
     /// The value of `allocated` from which the collector wants to be called.
     gate: AtomicU64,
+    /// Whether it wants to be called before a realloc too.
+    pub stressed: AtomicBool,
 }
 
 impl MallocAccount {

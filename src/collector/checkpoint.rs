@@ -1,5 +1,7 @@
 //! Chooses the work that is due when a mutator reaches a checkpoint.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::{Collector, Request};
 use crate::heap::SizeClass;
 use crate::host::Host;
@@ -27,6 +29,7 @@ impl<H: Host> Collector<H> {
     /// Other mutators notice when they next need a block.
     pub fn set_stress(&self, stress: Option<Stress>, mutator: u64) {
         self.stress.set(stress);
+        self.malloc.stressed.store(stress.is_some(), Relaxed);
         if stress.is_some() {
             self.with_cache(mutator, |cache| cache.retire_all(&self.heap));
             self.malloc.set_gate(0);

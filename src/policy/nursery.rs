@@ -67,17 +67,18 @@ impl Nursery {
         }
     }
 
-    fn squeezed(&self, bytes: u64) -> u64 {
-        self.squeeze.map_or(bytes, |room| bytes.min((room / 2).max(SMALLEST)))
+    /// Below `least`, what is in flight would be promoted, and cost more memory than was saved.
+    fn squeezed(&self, bytes: u64, least: u64) -> u64 {
+        self.squeeze.map_or(bytes, |room| bytes.min((room / 2).max(least)))
     }
 
     pub fn bytes(&self) -> u64 {
-        self.squeezed(self.bytes.max(self.initial))
+        self.squeezed(self.bytes.max(self.initial), FIRST)
     }
 
     /// Net malloc that starts a minor.
     pub fn malloc_limit(&self) -> u64 {
-        self.squeezed((2 * self.bytes).max(self.malloc_floor).min(self.malloc_cap))
+        self.squeezed((2 * self.bytes).max(self.malloc_floor).min(self.malloc_cap), MALLOC_FLOOR)
     }
 
     pub fn squeeze(&mut self, room: Option<u64>) {

@@ -1,9 +1,13 @@
 //! The malloc hooks. They run on any thread, with or without the GVL, and during collections.
 //!
 //! A collection comes before the call to libc, never after it: the owner of a block that has just been resized still
-//! holds the old pointer. Sizes are libc's own, since callers often do not know what they are freeing.
+//! holds the old pointer. Nor does one come before a resize, except under stress or when it has failed: C code often
+//! raises a length first, which is safe under the default collector.
+//!
+//! Sizes are libc's own, since callers often do not know what they are freeing.
 
 use std::ffi::c_void;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Space, vm};
 use crate::collector::Collector;
@@ -34,9 +38,9 @@ fn make_room(space: &Space) -> bool {
 }
 
 #[inline(always)]
-fn obtain(space: &Space, may_collect: bool, call: impl Fn() -> *mut c_void) -> *mut c_void {
+fn obtain(space: &Space, may_collect: bool, resizing: bool, call: impl Fn() -> *mut c_void) -> *mut c_void {
     let account = &space.collector.malloc;
-    if account.at_gate() && may_collect {
+    if account.at_gate() && may_collect && (!resizing || account.stressed.load(Relaxed)) {
         checkpoint(space);
     }
     let mut block = call();
@@ -51,13 +55,13 @@ fn obtain(space: &Space, may_collect: bool, call: impl Fn() -> *mut c_void) -> *
 #[inline(always)]
 pub fn allocate(space: &Space, size: usize, may_collect: bool) -> *mut c_void {
     // SAFETY: malloc has no preconditions.
-    obtain(space, may_collect, || unsafe { libc::malloc(size.max(1)) })
+    obtain(space, may_collect, false, || unsafe { libc::malloc(size.max(1)) })
 }
 
 #[inline(always)]
 pub fn allocate_zeroed(space: &Space, size: usize, may_collect: bool) -> *mut c_void {
     // SAFETY: calloc has no preconditions.
-    obtain(space, may_collect, || unsafe { libc::calloc(1, size.max(1)) })
+    obtain(space, may_collect, false, || unsafe { libc::calloc(1, size.max(1)) })
 }
 
 /// # Safety
@@ -67,7 +71,7 @@ pub unsafe fn resize(space: &Space, old: *mut c_void, size: usize, may_collect: 
     // SAFETY: as the caller promises; a realloc that fails leaves `old` as it was.
     unsafe {
         let old_size = libc::malloc_usable_size(old);
-        let block = obtain(space, may_collect, || libc::realloc(old, size.max(1)));
+        let block = obtain(space, may_collect, !old.is_null(), || libc::realloc(old, size.max(1)));
         if !block.is_null() {
             space.collector.malloc.remove(old_size);
         }

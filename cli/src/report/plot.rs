@@ -1,11 +1,15 @@
 //! A process's plots, as SVG.
 
 use anyhow::Result;
+use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
 use plotters::prelude::*;
 
 use super::series::{Peaks, Series};
 
 const MIB: f64 = (1 << 20) as f64;
+
+/// The least value that is drawn, in a plot's own unit. A logarithmic axis has no zero.
+const FLOOR: f64 = 1e-3;
 
 // Okabe and Ito's colours, which colour-blind readers can tell apart.
 const SKY: RGBColor = RGBColor(86, 180, 233);
@@ -23,6 +27,8 @@ pub struct Trace {
 pub struct Plot {
     pub title: &'static str,
     unit: f64,
+    /// One `GC.compact` can take a thousand times as long as a minor, and would flatten a linear plot.
+    logarithmic: bool,
     pub traces: &'static [Trace],
 }
 
@@ -30,6 +36,7 @@ pub const PLOTS: [Plot; 3] = [
     Plot {
         title: "Heap, MiB",
         unit: MIB,
+        logarithmic: false,
         traces: &[
             Trace { label: "capacity", colour: GREY, joined: true, value: |peaks| Some(peaks.capacity) },
             Trace { label: "used before", colour: SKY, joined: true, value: |peaks| Some(peaks.used_before) },
@@ -40,11 +47,13 @@ pub const PLOTS: [Plot; 3] = [
     Plot {
         title: "Resident memory, MiB",
         unit: MIB,
+        logarithmic: false,
         traces: &[Trace { label: "RSS", colour: NAVY, joined: true, value: |peaks| Some(peaks.rss) }],
     },
     Plot {
-        title: "Longest pause of each collection, ms",
+        title: "Longest pause of each collection, ms (log scale)",
         unit: 1e6,
+        logarithmic: true,
         traces: &[
             Trace { label: "minor", colour: SKY, joined: false, value: |peaks| peaks.minor_pause_ns },
             Trace { label: "major", colour: RUST, joined: false, value: |peaks| peaks.major_pause_ns },
@@ -54,6 +63,24 @@ pub const PLOTS: [Plot; 3] = [
 
 impl Plot {
     pub fn svg(&self, series: &Series) -> Result<String> {
+        let values = self.traces.iter().flat_map(|trace| series.peaks().filter_map(|peaks| self.value(trace, peaks)));
+        let (bottom, top) = values.fold((f64::MAX, FLOOR), |(bottom, top), y| (y.min(bottom), y.max(top)));
+        if self.logarithmic {
+            let decade = |y: f64| 10f64.powf(y.log10().floor());
+            self.draw(series, (decade(bottom.min(top))..decade(top) * 10.0).log_scale())
+        } else {
+            self.draw(series, 0.0..top * 1.08)
+        }
+    }
+
+    fn value(&self, trace: &Trace, peaks: &Peaks) -> Option<f64> {
+        Some(((trace.value)(peaks)? as f64 / self.unit).max(FLOOR))
+    }
+
+    fn draw<Y>(&self, series: &Series, y_axis: Y) -> Result<String>
+    where
+        Y: AsRangedCoord<Value = f64, CoordDescType: ValueFormatter<f64>>,
+    {
         let (start, end) = series.peaks().fold((u64::MAX, 0), |(a, b), p| (a.min(p.uptime_ns), b.max(p.uptime_ns)));
         let (time_unit, time_label) = match end.saturating_sub(start) {
             ..600_000_000_000 => (1e9, "uptime, seconds"),
@@ -61,10 +88,9 @@ impl Plot {
             _ => (3600e9, "uptime, hours"),
         };
         let points = |trace: &Trace| -> Vec<(f64, f64)> {
-            let point = |p: &Peaks| Some((p.uptime_ns as f64 / time_unit, (trace.value)(p)? as f64 / self.unit));
+            let point = |p: &Peaks| Some((p.uptime_ns as f64 / time_unit, self.value(trace, p)?));
             series.peaks().filter_map(point).collect()
         };
-        let top = self.traces.iter().flat_map(points).fold(1e-3, |top, (_, y)| y.max(top));
         let (start, end) = (start as f64 / time_unit, end as f64 / time_unit);
         // An axis needs a width that its ticks can resolve, even for one point.
         let margin = ((end - start) / 100.0).max(end * 1e-6).max(1e-3);
@@ -77,12 +103,13 @@ impl Plot {
                 .margin_right(24)
                 .x_label_area_size(38)
                 .y_label_area_size(56)
-                .build_cartesian_2d((start - margin).max(0.0)..end + margin, 0.0..top * 1.08)?;
+                .build_cartesian_2d((start - margin).max(0.0)..end + margin, y_axis)?;
             chart
                 .configure_mesh()
                 .max_light_lines(0)
                 .bold_line_style(BLACK.mix(0.08))
                 .y_labels(6)
+                .y_label_formatter(&|y| ((y * 1e6).round() / 1e6).to_string())
                 .label_style(("sans-serif", 15))
                 .x_desc(time_label)
                 .draw()?;

@@ -128,7 +128,8 @@ fn thinning_a_plot_keeps_its_spike() {
     let page = fs::read_to_string(sandbox.path("page.html")).unwrap();
     let pauses = page.rsplit("<svg").next().unwrap();
     assert!(pauses.matches("<circle").count() <= 1600);
-    assert!(pauses.contains("\n5000.0\n"), "the axis does not reach the spike");
+    assert!(pauses.contains("\n10000\n"), "the axis does not reach the spike");
+    assert!(pauses.contains("\n1\n") && pauses.contains("\n10\n"), "the spike flattens the other pauses");
 }
 
 #[test]

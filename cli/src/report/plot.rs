@@ -67,7 +67,8 @@ impl Plot {
         let (bottom, top) = values.fold((f64::MAX, FLOOR), |(bottom, top), y| (y.min(bottom), y.max(top)));
         if self.logarithmic {
             let decade = |y: f64| 10f64.powf(y.log10().floor());
-            self.draw(series, (decade(bottom.min(top))..decade(top) * 10.0).log_scale())
+            // A little beyond both decades, or rounding would drop their ticks.
+            self.draw(series, (decade(bottom.min(top)) * 0.95..decade(top) * 10.5).log_scale())
         } else {
             self.draw(series, 0.0..top * 1.08)
         }

@@ -121,7 +121,7 @@ fn the_page_is_self_contained_and_keeps_text_as_text() {
 #[test]
 fn thinning_a_plot_keeps_its_spike() {
     let mut all = records(7, 0..3000);
-    all.iter_mut().for_each(|record| record["pause_max_ns"] = json!(1_000_000));
+    all.iter_mut().for_each(|record| record["pause_max_ns"] = json!(500_000));
     all[1501]["pause_max_ns"] = json!(5 * SECOND);
     let sandbox = Sandbox::with_log(log(&all));
     sandbox.tally(&["report", "log", "--html", "page.html"]).expect(0, &[]);
@@ -129,7 +129,7 @@ fn thinning_a_plot_keeps_its_spike() {
     let pauses = page.rsplit("<svg").next().unwrap();
     assert!(pauses.matches("<circle").count() <= 1600);
     assert!(pauses.contains("\n10000\n"), "the axis does not reach the spike");
-    assert!(pauses.contains("\n1\n") && pauses.contains("\n10\n"), "the spike flattens the other pauses");
+    assert!(pauses.contains("\n0.1\n") && pauses.contains("\n1\n"), "the spike flattens the other pauses");
 }
 
 #[test]

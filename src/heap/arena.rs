@@ -1,6 +1,7 @@
 //! Lays the blocks and their side tables out in one address range, and commits them together.
 
 use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::table::{Table, Zeroed};
 use crate::os::memory::{self, AddressRange};
@@ -31,8 +32,9 @@ pub struct Arena {
     first_block: usize,
     regions: RefCell<Vec<Region>>,
     committed_blocks: Cell<usize>,
-    /// Blocks that have ever been used. They are the lowest.
-    extent: Cell<usize>,
+    /// Blocks that have ever been used. They are the lowest. Write barriers read this with no lock; whoever holds an
+    /// object has synchronised with the allocation of its block.
+    extent: AtomicUsize,
 }
 
 impl Arena {
@@ -54,7 +56,14 @@ impl Arena {
         u32::try_from(first_block + max_blocks).ok()?;
         let blocks = Region { start, bytes_per_block: BLOCK_BYTES, committed: 0, zero_when_released: false };
         let regions = RefCell::new(vec![blocks]);
-        Some(Self { range, max_blocks, first_block, regions, committed_blocks: Cell::new(0), extent: Cell::new(0) })
+        Some(Self {
+            range,
+            max_blocks,
+            first_block,
+            regions,
+            committed_blocks: Cell::new(0),
+            extent: AtomicUsize::new(0),
+        })
     }
 
     /// Adds a side table. All are added before the first block is used.
@@ -87,25 +96,26 @@ impl Arena {
 
     /// A block that has never been used, provided that `spare` more can be had after it.
     pub fn extend(&self, spare: usize) -> Option<BlockId> {
-        let needed = self.extent.get() + 1 + spare;
+        let needed = self.extent() + 1 + spare;
         if needed > self.committed_blocks.get() {
             let ample = (needed + (needed / 8).max(MIN_STEP)).min(self.max_blocks);
             if needed > self.max_blocks || !(self.commit(ample) || self.commit(needed)) {
                 return None;
             }
         }
-        self.extent.set(self.extent.get() + 1);
-        self.block(self.extent.get() - 1)
+        self.extent.store(self.extent() + 1, Relaxed);
+        self.block(self.extent() - 1)
     }
 
+    #[inline]
     pub fn extent(&self) -> usize {
-        self.extent.get()
+        self.extent.load(Relaxed)
     }
 
     /// The block at `index` from the bottom of the heap.
     #[inline]
     pub fn block(&self, index: usize) -> Option<BlockId> {
-        if index >= self.extent.get() {
+        if index >= self.extent() {
             return None;
         }
         // SAFETY: blocks below the extent are committed.

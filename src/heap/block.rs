@@ -1,6 +1,8 @@
 //! A block's descriptor, and the lists that are threaded through descriptors.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::table::{Table, Zeroed};
 use crate::units::BlockId;
@@ -24,13 +26,31 @@ pub enum Place {
     Released,
 }
 
-/// Every field is guarded by the heap lock.
+/// A one-byte `Cell` that may be read with no lock.
+pub struct SharedByte<T>(AtomicU8, PhantomData<T>);
+
+impl<T: Copy> SharedByte<T> {
+    #[inline(always)]
+    pub fn get(&self) -> T {
+        // SAFETY: the byte is the zero that `Block` starts as, or a `T` that `set` stored.
+        unsafe { std::mem::transmute_copy(&self.0.load(Relaxed)) }
+    }
+
+    #[inline(always)]
+    pub fn set(&self, value: T) {
+        const { assert!(size_of::<T>() == 1) };
+        // SAFETY: `T` is `u8` or `Place`, neither of which has padding.
+        self.0.store(unsafe { std::mem::transmute_copy(&value) }, Relaxed);
+    }
+}
+
+/// Writing needs the heap lock. Any mutator may ask whether an object is garbage, and so read the shared bytes.
 pub struct Block {
-    pub place: Cell<Place>,
+    pub place: SharedByte<Place>,
     pub(super) density: Cell<u8>,
-    pub(super) class: Cell<u8>,
+    pub(super) class: SharedByte<u8>,
     /// Behind the heap's epoch while the block has not been swept since the last major.
-    pub epoch: Cell<u8>,
+    pub epoch: SharedByte<u8>,
     /// Whether it is on the heap's list of blocks that may hold young objects.
     pub(super) young: Cell<bool>,
     /// Behind the heap's generation if the block was last allocated in before a fork.

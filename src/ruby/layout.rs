@@ -49,7 +49,8 @@ pub const fn subkind(header: usize) -> usize {
 
 #[inline(always)]
 pub fn is_reference(value: usize) -> bool {
-    value & 7 == 0 && value != 0
+    // No tag bits, and not zero, in one comparison.
+    value.rotate_right(3).wrapping_sub(1) < usize::MAX >> 3
 }
 
 #[inline(always)]

@@ -53,8 +53,10 @@ impl Tracer {
                 // Most weak targets have been marked since their holders were scanned. Scanning those again now,
                 // in slices, leaves few for the last pause.
                 self.major_holders.drain(heap, |holder| {
-                    self.blackened.update(|amount| amount - one(heap, holder));
-                    self.grey.push(holder);
+                    if heap.marked.has(holder) {
+                        self.blackened.update(|amount| amount - one(heap, holder));
+                        self.grey.push(holder);
+                    }
                 });
             } else {
                 return true;

@@ -8,8 +8,8 @@ use crate::heap::{Bitmap, Heap};
 use crate::host::{Host, Reporter, Visitor};
 use crate::units::{Obj, prefetch};
 
-/// Objects whose prefetch is in flight. A core has about this many miss buffers.
-const RING: usize = 16;
+/// Objects whose prefetch is in flight: enough to cover a miss in the TLB as well.
+const RING: usize = 32;
 /// Scanning an object costs about as much as this many of a container's words.
 pub const OBJECT_WEIGHT: usize = 8;
 
@@ -56,6 +56,10 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
 
     #[inline(always)]
     fn follow(&self, target: Obj) {
+        // Most edges lead to a class, or to something else that is marked already.
+        if SHADE && self.marked.has(target) {
+            return;
+        }
         if self.old.has(target) {
             if SHADE && self.marked.insert(target) {
                 self.grey.push(target);

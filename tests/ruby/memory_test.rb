@@ -7,8 +7,10 @@ class MemoryTest < TallyTest
   SPIKES = { slots: ->(_) { "x" * 100 }, buffers: ->(i) { "x" * (1000 + (i % 7 * 300)) } }.freeze
   COUNTS = { slots: 1_000_000, buffers: 80_000 }.freeze
 
-  # Spikes, keeps one object in `one_in`, and does light work until that share of the growth has been returned.
   # Release is paced by the clock, so the work has pauses, and is given three times the ten seconds that it should need.
+  def work_lightly_until = 3000.times { yield ? break : churn(2000) || sleep(0.01) }
+
+  # Spikes, keeps one object in `one_in`, and does light work until that share of the growth has been returned.
   def assert_returns(share, kind, one_in: nil)
     settle
     base = rss
@@ -21,7 +23,7 @@ class MemoryTest < TallyTest
     end
     assert_operator peak - base, :>, 100 * MB
     goal = peak - ((peak - base) * share)
-    3000.times { rss <= goal ? break : churn(2000) || sleep(0.01) }
+    work_lightly_until { rss <= goal }
     assert_operator rss, :<=, goal, "from #{base} to #{peak}"
   end
 
@@ -34,6 +36,8 @@ class MemoryTest < TallyTest
 
   scenario "a spike of malloc buffers is returned unasked" do
     assert_returns 0.9, :buffers
+    # glibc gives back the top of its heap by itself, which may be before the trim.
+    work_lightly_until { counter(:malloc_trims).positive? }
     assert_predicate counter(:malloc_trims), :positive?
   end
 

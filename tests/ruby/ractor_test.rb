@@ -73,6 +73,20 @@ class RactorTest < TallyTest
     assert_equal(expected, in_fork { GC.stat(scope: :global).values_at(*COUNTS) })
   end
 
+  scenario "a message keeps its shared parts when they move while it is copied", env: { TALLY_TORTURE: "1,move" } do
+    parts = Array.new(20) { |i| [i.to_s] }
+    receiver = Ractor.new do
+      Ractor.receive
+      GC.auto_compact = true
+      GC.stress = true
+      message = Ractor.receive
+      GC.stress = false
+      message.each_slice(20).to_a.transpose.map { |copies| [copies.uniq(&:object_id).size, copies.last] }
+    end
+    receiver.send(:start).send(parts * 2)
+    assert_equal parts.map { |part| [1, part] }, ractor_value(receiver)
+  end
+
   scenario "a read stops nobody" do
     idle = Ractor.new { Ractor.receive }
     GC.disable

@@ -130,6 +130,14 @@ extern "C" fn rb_gc_impl_during_global_gc_p(space: &Space) -> bool {
     space.collector.in_pause() && (space.host().reporter().is_some() || space.host().updating.get())
 }
 
+/// The VM keeps the parts of a message between Ractors by address, and names them again whenever it marks its roots.
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_pin_in_flight_message(space: &Space, part: usize) {
+    if let Some(reporter) = space.host().reporter() {
+        reporter.ambiguous(part);
+    }
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_user_gc_disabled_set(space: &Space, disabled: bool) -> bool {
     space.host().state.user_disabled.swap(disabled, Relaxed)
@@ -173,7 +181,6 @@ answers! {
     rb_gc_impl_objspace_retire_gc -> () = ();
     rb_gc_impl_objspace_absorb -> () = ();
     rb_gc_impl_obj_became_shareable -> () = ();
-    rb_gc_impl_pin_in_flight_message -> () = ();
     rb_gc_impl_each_objects_foreign -> () = ();
     rb_gc_impl_each_objects_shareable -> () = ();
 }

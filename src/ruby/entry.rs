@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_void};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use super::{Space, layout, vm};
+use super::{Space, abi, layout, vm};
 use crate::alloc::Cache;
 use crate::collector::{Collector, Stress};
 use crate::host::Host;
@@ -50,8 +50,8 @@ extern "C" fn rb_gc_impl_during_gc_p(space: &Space) -> bool {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rb_gc_impl_gc_enable(space: &Space) {
-    space.host().disabled.store(false, Relaxed);
+extern "C" fn rb_gc_impl_gc_enable(_: &Space) {
+    abi::set_disabled(false);
 }
 
 #[unsafe(no_mangle)]
@@ -59,12 +59,12 @@ extern "C" fn rb_gc_impl_gc_disable(space: &Space, finish_cycles: bool) {
     if finish_cycles {
         space.if_running(Collector::finish_cycles);
     }
-    space.host().disabled.store(true, Relaxed);
+    abi::set_disabled(true);
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rb_gc_impl_gc_enabled_p(space: &Space) -> bool {
-    !space.host().disabled.load(Relaxed)
+extern "C" fn rb_gc_impl_gc_enabled_p(_: &Space) -> bool {
+    !abi::is_disabled()
 }
 
 #[unsafe(no_mangle)]

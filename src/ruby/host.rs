@@ -20,8 +20,6 @@ const DEAD_STRINGS_TOLERATED: u64 = 16;
 pub struct Ruby {
     pub objspace: Cell<*mut c_void>,
     pub running: AtomicBool,
-    /// The fault handler sets this, from any thread.
-    pub disabled: AtomicBool,
     /// Whether this holder of the VM lock has stopped the other Ractors. 3.4's barrier does not nest.
     pub stopped: Cell<bool>,
     /// Set for as long as the VM is marking for us.
@@ -60,7 +58,6 @@ impl Ruby {
         Self {
             objspace: Cell::new(ptr::null_mut()),
             running: AtomicBool::new(false),
-            disabled: AtomicBool::new(false),
             stopped: Cell::new(false),
             reporter: Cell::new(None),
             updating: Cell::new(false),
@@ -137,7 +134,7 @@ unsafe impl Host for Ruby {
     }
 
     fn collections_forbidden(&self) -> bool {
-        !self.running.load(Relaxed) || self.disabled.load(Relaxed) || abi::collections_forbidden()
+        !self.running.load(Relaxed) || abi::is_disabled() || abi::collections_forbidden()
     }
 
     fn current_mutator(&self) -> u64 {

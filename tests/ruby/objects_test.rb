@@ -139,6 +139,19 @@ class ObjectsTest < TallyTest
     assert_operator rise(-> { rss }) { 8.times { round.call } }, :<, 40 * MB
   end
 
+  # Extensions set a buffer's new length first, and their mark functions would read past its end.
+  portable "realloc starts no collection" do
+    assert_equal 0, Fixture.collections_in_realloc(200)
+  end
+
+  # 4.0 loses an entry of its table whenever a look-up meets a dead string that has not been swept.
+  scenario "interning the same strings again and again does not grow their table" do
+    net_malloc = -> { GC.start || GC.stat(scope: :ractor).then { _1[:total_malloc_bytes] - _1[:total_free_bytes] } }
+    intern = ->(count) { count.times { |i| [-"key #{i % 40_000}", "x" * 100] } }
+    intern.call(500_000)
+    assert_operator rise(net_malloc) { intern.call(3_000_000) }, :<, 4 * MB
+  end
+
   def test_finalizers_run_at_exit_even_those_defined_by_finalizers
     output = Child.run("-e", <<~RUBY) { |child, dir| child.stdout + File.read("#{dir}/unflushed") }
       def later(text, &more) = ObjectSpace.define_finalizer(($kept ||= []).push(Object.new).last, proc { puts text; more&.call })

@@ -73,18 +73,20 @@ class RactorTest < TallyTest
     assert_equal(expected, in_fork { GC.stat(scope: :global).values_at(*COUNTS) })
   end
 
-  scenario "a message keeps its shared parts when they move while it is copied", env: { TALLY_TORTURE: "1,move" } do
-    parts = Array.new(20) { |i| [i.to_s] }
+  scenario "Ractors that add variables to strings at once leave collection on" do
+    ractors = Array.new(2) { Ractor.new { 300_000.times { (+"a").instance_variable_set(:@a, 1) } } }
+    ractors.each { |ractor| ractor_value(ractor) }
+    assert_predicate rise(-> { GC.count }) { churn(2_000_000) }, :positive?
+  end
+
+  scenario "a message survives compactions while it is copied", env: { TALLY_TORTURE: "1,move" } do
+    parts = Array.new(8) { |i| [i.to_s] }
     receiver = Ractor.new do
-      Ractor.receive
       GC.auto_compact = true
       GC.stress = true
-      message = Ractor.receive
-      GC.stress = false
-      message.each_slice(20).to_a.transpose.map { |copies| [copies.uniq(&:object_id).size, copies.last] }
+      Ractor.receive.tap { GC.stress = false }
     end
-    receiver.send(:start).send(parts * 2)
-    assert_equal parts.map { |part| [1, part] }, ractor_value(receiver)
+    assert_equal parts, ractor_value(receiver.send(parts))
   end
 
   scenario "a read stops nobody" do

@@ -1,6 +1,6 @@
 //! What 3.4 and 4.0 share: five size classes, and weak references that are reported by address while marking.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::ruby::forward::forward;
 use crate::ruby::host::Ruby;
@@ -15,6 +15,17 @@ pub const WORDS_BEFORE_MEMBERS: usize = 0;
 forward! { heap_sizes heap_id_for_size }
 
 pub fn world_stopped() {}
+
+/// `GC.disable`, and the VM's own switch. The fault handler sets it, from any thread.
+static DISABLED: AtomicBool = AtomicBool::new(false);
+
+pub fn is_disabled() -> bool {
+    DISABLED.load(Relaxed)
+}
+
+pub fn set_disabled(disabled: bool) {
+    DISABLED.store(disabled, Relaxed);
+}
 
 pub fn collections_forbidden() -> bool {
     false

@@ -1,5 +1,6 @@
 //! Ruby 4.1 at commit 9e985ff5da, with one heap for all Ractors.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -79,6 +80,20 @@ pub unsafe fn imemo_fields(header: usize, shapes: usize) -> Option<usize> {
 pub fn world_stopped() {
     // SAFETY: the caller is the Ruby thread that is about to pause.
     unsafe { vm::shim_note_thread_of_pause() }
+}
+
+thread_local! {
+    /// The VM's own switch. It takes this to be the calling Ractor's, and saves and restores it with no lock, around
+    /// stretches of code that stay on one native thread.
+    static DISABLED: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn is_disabled() -> bool {
+    DISABLED.get()
+}
+
+pub fn set_disabled(disabled: bool) {
+    DISABLED.set(disabled);
 }
 
 pub fn collections_forbidden() -> bool {

@@ -63,6 +63,17 @@ static VALUE malloc_without_gvl(VALUE self, VALUE bytes, VALUE rounds)
     return Qnil;
 }
 
+/* Grows one buffer a megabyte at a time, and returns how many collections began meanwhile. */
+static VALUE collections_in_realloc(VALUE self, VALUE megabytes)
+{
+    void *buffer = xmalloc(1);
+    size_t before = rb_gc_count();
+    for (size_t size = 1; size <= NUM2SIZET(megabytes); size++) buffer = xrealloc(buffer, size << 20);
+    size_t collections = rb_gc_count() - before;
+    xfree(buffer);
+    return SIZET2NUM(collections);
+}
+
 static void faulty_mark(void *data) { raise(SIGSEGV); }
 
 /* Plants an object whose mark function faults, as a broken extension's would. */
@@ -83,6 +94,7 @@ RUBY_FUNC_EXPORTED void Init_fixture(void)
     rb_define_module_function(module, "hold_on_stack", hold_on_stack, 0);
     rb_define_module_function(module, "poke", poke, 3);
     rb_define_module_function(module, "malloc_without_gvl", malloc_without_gvl, 2);
+    rb_define_module_function(module, "collections_in_realloc", collections_in_realloc, 1);
     rb_define_module_function(module, "crash_in_mark", crash_in_mark, 0);
     define_cells(module);
     define_events(module);

@@ -1,0 +1,15 @@
+//! The collector's core, tested without Ruby against a mock host.
+//!
+//! The random programs are seeded. `PROPTEST_CASES` runs more of them, and `PROPTEST_RNG_SEED` runs others.
+
+mod mock;
+
+mod allocation;
+mod compaction;
+mod faults;
+mod pacing;
+mod policy;
+mod programs;
+mod soundness;
+mod verifier;
+mod work;

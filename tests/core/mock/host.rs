@@ -1,0 +1,317 @@
+//! [`Host`] for the model.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::{Rc, Weak};
+
+use tally::collector::{Collector, Request};
+use tally::host::{Event, Freed, Host, PlainTest, Reporter, Visitor};
+use tally::stats::cycle::Cause;
+use tally::units::{BLOCK_BYTES, Obj};
+
+use super::graph::{Cleanup, Edge, Field, Graph, Hold, Id, Node, State};
+use super::slot;
+
+/// One that is a granule, two that straddle granules, and two that fill a block quickly.
+pub const SLOT_SIZES: [u16; 5] = [32, 40, 168, 1000, 8192];
+
+#[derive(Default)]
+pub struct Mock {
+    pub(super) collector: OnceCell<Weak<Collector<Mock>>>,
+    pub graph: Graph,
+
+    /// Time passes when the clock is read, when an object is scanned, and when a test says so.
+    pub now_ns: Cell<u64>,
+    pub tick_ns: Cell<u64>,
+    pub scan_ns: Cell<u64>,
+    pub forbidden: Cell<bool>,
+    pub mutator: Cell<u64>,
+    cautious: Cell<bool>,
+    stopped: Cell<bool>,
+    /// Makes inline scans leave out each object's first edge, or ignore its pins.
+    pub inline_skips_an_edge: Cell<bool>,
+    pub inline_ignores_pins: Cell<bool>,
+
+    pub zombies: RefCell<Vec<Id>>,
+    /// The targets of the weak edges that this pause has cleared.
+    pub(super) cleared: RefCell<Vec<Id>>,
+    audit_is_due: Cell<bool>,
+    events: [Cell<u64>; 5],
+    pub markings: Cell<u64>,
+    pub scans: Cell<u64>,
+    pub frees: Cell<u64>,
+    pub moves: Cell<u64>,
+    scans_before_pause: Cell<u64>,
+    pub most_scans_in_a_pause: Cell<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Plain(bool);
+
+impl PlainTest for Plain {
+    fn is_plain(self, header: usize) -> bool {
+        self.0 && header & slot::NEEDS_CLEANUP == 0
+    }
+}
+
+impl Mock {
+    pub(super) fn gc(&self) -> Rc<Collector<Mock>> {
+        self.collector.get().and_then(Weak::upgrade).expect("the mock has a collector")
+    }
+
+    pub fn events(&self, event: Event) -> u64 {
+        self.events[event as usize].get()
+    }
+
+    pub fn pass_time(&self, ns: u64) {
+        self.now_ns.update(|now| now + ns);
+    }
+
+    pub fn barrier(&self, parent: Obj, child: Obj) {
+        let gc = self.gc();
+        if gc.heap.old.has(parent) && gc.tracer.store_matters(&gc.heap, parent, child) {
+            gc.record_store(parent, child);
+        }
+    }
+
+    pub fn remember(&self, obj: Obj) {
+        let gc = self.gc();
+        if gc.heap.old.has(obj) {
+            gc.tracer.remember(&gc.heap, obj);
+        }
+    }
+
+    fn report(&self, fields: &[Field], reporter: &dyn Reporter) {
+        for field in fields {
+            let Some(Edge { id, obj, hold }) = field.get() else { continue };
+            match hold {
+                Hold::Strong => reporter.strong(obj),
+                Hold::Pinned => reporter.pinned(obj),
+                Hold::Ambiguous => reporter.ambiguous(obj.address()),
+                Hold::Weak if reporter.weak(obj) => {}
+                Hold::Weak => {
+                    field.set(None);
+                    self.cleared.borrow_mut().push(id);
+                }
+            }
+        }
+    }
+
+    fn count_scan(&self) {
+        self.scans.update(|scans| scans + 1);
+        self.pass_time(self.scan_ns.get());
+    }
+
+    fn scanned(&self, node: &Node) {
+        assert_eq!(node.state.get(), State::Live, "{:?} is scanned", node.id);
+        node.scans.update(|scans| scans + 1);
+        self.count_scan();
+    }
+
+    /// Does what freeing a class does in Ruby: it writes to itself and to its neighbours, dead or alive.
+    fn reenter(&self, node: &Node) {
+        let (gc, obj) = (self.gc(), node.obj.get());
+        for edge in node.edges().chain(self.graph.root_edges()) {
+            self.barrier(obj, edge.obj);
+            self.barrier(edge.obj, obj);
+        }
+        self.remember(obj);
+        gc.tracer.unprotect(&gc.heap, obj);
+        gc.malloc_checkpoint();
+        gc.collect(Request::full(Cause::Capi));
+        gc.finish_cycles();
+    }
+}
+
+fn update(fields: &[Field]) {
+    for field in fields {
+        if let Some(edge) = field.get().filter(|edge| matches!(edge.hold, Hold::Strong | Hold::Weak)) {
+            field.set(Some(Edge { obj: slot::forwarded(edge.obj), ..edge }));
+        }
+    }
+}
+
+// SAFETY: every edge of the model is reported, and `World` follows each store with the barrier that it needs. Tests
+// that leave one out expect the verifier or the audit to stop them before the heap is used again.
+unsafe impl Host for Mock {
+    type Plain = Plain;
+
+    fn slot_sizes(&self) -> &[u16] {
+        &SLOT_SIZES
+    }
+
+    fn now_ns(&self) -> u64 {
+        self.pass_time(self.tick_ns.get());
+        self.now_ns.get()
+    }
+
+    fn cpu_ns(&self) -> u64 {
+        self.now_ns.get()
+    }
+
+    fn resident_bytes(&self) -> Option<u64> {
+        let gc = self.collector.get()?.upgrade()?;
+        Some((gc.heap.held_blocks() * BLOCK_BYTES) as u64 + gc.malloc.net() as u64)
+    }
+
+    fn stop_world(&self) {
+        self.stopped.set(true);
+    }
+
+    fn collections_forbidden(&self) -> bool {
+        self.forbidden.get()
+    }
+
+    fn current_mutator(&self) -> u64 {
+        self.mutator.get()
+    }
+
+    fn event(&self, event: Event) {
+        let open_pauses = self.events(Event::Enter) - self.events(Event::Exit);
+        assert_eq!(open_pauses, u64::from(event != Event::Enter), "{event:?} is out of order");
+        assert!(self.stopped.get(), "the mutators are running at {event:?}");
+        self.events[event as usize].update(|count| count + 1);
+        match event {
+            Event::Enter => self.scans_before_pause.set(self.scans.get()),
+            Event::Start | Event::EndSweep => {}
+            Event::EndMark => {
+                self.note_deaths();
+                self.audit_is_due.set(true);
+            }
+            Event::Exit => {
+                let scans = self.scans.get() - self.scans_before_pause.get();
+                self.most_scans_in_a_pause.update(|most| most.max(scans));
+                self.stopped.set(false);
+                if self.audit_is_due.take() {
+                    self.audit();
+                }
+            }
+        }
+    }
+
+    fn corrupt(&self, message: &str) -> ! {
+        panic!("corrupt: {message}")
+    }
+
+    fn describe(&self, obj: Obj) -> String {
+        format!("node {}", obj.header() >> slot::ID_SHIFT)
+    }
+
+    fn scan_roots(&self, reporter: &dyn Reporter) {
+        self.report(&self.graph.roots, reporter);
+        self.graph.lists.iter().filter_map(Cell::get).for_each(|head| reporter.strong(head));
+        self.graph.stale_words.borrow().iter().for_each(|&word| reporter.ambiguous(word));
+    }
+
+    fn scan(&self, obj: Obj, reporter: &dyn Reporter) {
+        if slot::tag(obj) == slot::LINK {
+            self.count_scan();
+            return slot::next(obj).into_iter().for_each(|next| reporter.strong(next));
+        }
+        let node = self.graph.node_at(obj);
+        self.scanned(&node);
+        self.report(&node.fields, reporter);
+    }
+
+    fn scan_inline(&self, obj: Obj, pinning: bool, visitor: &mut impl Visitor) -> bool {
+        if self.cautious.get() {
+            return false;
+        }
+        if slot::tag(obj) == slot::LINK {
+            self.count_scan();
+            if let Some(next) = slot::next(obj) {
+                visitor.edge(next);
+            }
+            return true;
+        }
+        let (node, pinning) = (self.graph.node_at(obj), pinning && !self.inline_ignores_pins.get());
+        let is_simple = |edge: Edge| edge.hold == Hold::Strong || (edge.hold == Hold::Pinned && !pinning);
+        if !node.spec.inline || !node.edges().all(is_simple) {
+            return false;
+        }
+        self.scanned(&node);
+        visitor.weigh(node.fields.len());
+        node.edges().skip(self.inline_skips_an_edge.get().into()).for_each(|edge| visitor.edge(edge.obj));
+        true
+    }
+
+    fn clear_weak(&self, holder: Obj, reporter: &dyn Reporter) {
+        self.report(&self.graph.node_at(holder).fields, reporter);
+    }
+
+    fn marking_finished(&self) {
+        self.markings.update(|count| count + 1);
+    }
+
+    fn container_edges(&self, obj: Obj) -> usize {
+        let node = (slot::tag(obj) == slot::NODE).then(|| self.graph.node_at(obj));
+        node.filter(|node| node.spec.container).map_or(0, |node| node.fields.len())
+    }
+
+    fn plain_test(&self) -> Plain {
+        Plain(!self.cautious.get())
+    }
+
+    fn free(&self, obj: Obj) -> Freed {
+        let gc = self.gc();
+        assert!(self.stopped.get() && gc.heap.is_garbage(obj), "{obj} is freed, but is not called garbage");
+        self.frees.update(|frees| frees + 1);
+        if slot::tag(obj) == slot::LINK {
+            return Freed::Now;
+        }
+        let node = self.graph.node_at(obj);
+        assert_eq!(node.state.replace(State::Freed), State::Dead, "{:?} is freed", node.id);
+        assert!(node.obj.get() == obj && node.is_intact(), "{:?} was overwritten before it was freed", node.id);
+        gc.malloc.remove(node.payload.get());
+        match node.spec.cleanup {
+            Cleanup::None | Cleanup::Now => {}
+            Cleanup::Reentrant => self.reenter(&node),
+            Cleanup::Deferred => {
+                node.state.set(State::Zombie);
+                slot::write(obj, 0, slot::ZOMBIE);
+                self.zombies.borrow_mut().push(node.id);
+                return Freed::Deferred;
+            }
+        }
+        Freed::Now
+    }
+
+    fn set_cautious(&self, cautious: bool) {
+        self.cautious.set(cautious);
+    }
+
+    fn movable_size(&self, obj: Obj, slot_size: usize) -> Option<usize> {
+        if slot::tag(obj) == slot::LINK {
+            return Some(slot_size);
+        }
+        let node = self.graph.node_at(obj);
+        node.spec.movable.then_some(node.best_size.get())
+    }
+
+    fn can_change_class(&self, obj: Obj, _class: usize) -> bool {
+        self.graph.node_at(obj).spec.resizable
+    }
+
+    fn moved(&self, from: Obj, to: Obj, class: usize, old_class: usize) {
+        let sizes = [from, to].map(|obj| self.gc().heap.slot_size(obj));
+        assert_eq!(sizes, [old_class, class].map(|class| usize::from(SLOT_SIZES[class])));
+        if slot::tag(to) == slot::NODE {
+            let node = self.graph.node_at(to);
+            assert_eq!(node.obj.replace(to), from);
+            assert!(node.spec.movable && (node.spec.resizable || class == old_class), "{:?} may not move", node.id);
+        }
+        self.moves.update(|moves| moves + 1);
+        slot::write(from, 0, slot::STUB);
+        slot::write(from, 1, to.address());
+    }
+
+    fn update_references(&self, objects: impl Iterator<Item = Obj>) {
+        update(&self.graph.roots);
+        self.graph.lists.iter().for_each(|head| head.set(head.get().map(slot::forwarded)));
+        for obj in objects {
+            match slot::tag(obj) {
+                slot::LINK => slot::write(obj, 1, slot::next(obj).map_or(0, |next| slot::forwarded(next).address())),
+                _ => update(&self.graph.node_at(obj).fields),
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The policies and the collector together, on the fake clock, with nobody asking for a collection.
+
+use tally::config::MemoryLimit;
+use tally::stats::cycle::{Cause, MajorBy};
+
+use crate::mock::{MB, MS, SECOND, Spec, World};
+
+const LARGE: usize = 8192;
+const LARGE_PER_MB: usize = MB as usize / LARGE;
+
+/// Allocates half a megabyte a second, of which nothing survives.
+fn light_work(world: &World, seconds: u64) {
+    for _ in 0..seconds * 64 {
+        world.litter(1, LARGE);
+        world.host().pass_time(SECOND / 64);
+    }
+}
+
+/// Keeps what it allocates for long enough to be promoted, a megabyte at a time. Returns the peak capacity.
+fn churn(world: &World, megabytes: usize) -> u64 {
+    let table = world.rooted(0, Spec::container(4 * LARGE_PER_MB));
+    let capacity = |store| {
+        world.child(table, store % (4 * LARGE_PER_MB), Spec { fields: 0, ..Spec::sized(LARGE) });
+        world.host().pass_time(MS / 10);
+        world.stat().capacity_bytes
+    };
+    (0..megabytes * LARGE_PER_MB).map(capacity).max().unwrap()
+}
+
+#[test]
+fn short_lived_objects_and_buffers_need_no_major_and_little_memory() {
+    let world = World::new().automatic();
+    world.litter(100 * LARGE_PER_MB, LARGE);
+    assert!(world.minors() > 0 && world.stat().capacity_bytes <= 16 * MB);
+    for _ in 0..5000 {
+        let owner = world.rooted(0, Spec::RECORD);
+        world.malloc(100_000, || Some(owner));
+        assert!(world.gc.malloc.net() as u64 <= 64 * MB);
+    }
+    assert_eq!((world.majors(), world.gc.latest().cause), (0, Cause::Malloc));
+    world.finish();
+}
+
+#[test]
+fn buffers_that_survive_bring_a_major() {
+    let world = World::new().automatic();
+    let owner = world.rooted(0, Spec::RECORD);
+    (0..200).for_each(|_| world.malloc(1 << 20, || Some(owner)));
+    assert!(world.gc.journal.borrow().recent().any(|cycle| cycle.major_by == MajorBy::Oldmalloc));
+}
+
+#[test]
+fn a_major_keeps_to_the_pause_target_at_any_size_and_lets_minors_run() {
+    const SCAN_NS: u64 = 200;
+    for links in [100_000, 400_000] {
+        let world = World::new();
+        world.grow_list(0, links, 32);
+        world.tenure();
+        let (world, target_ns) = (world.automatic(), 2 * MS);
+        world.host().scan_ns.set(SCAN_NS);
+        world.host().most_scans_in_a_pause.set(0);
+        world.request(true, false, false);
+        while world.is_collecting() {
+            world.litter(1, LARGE);
+            world.host().pass_time(MS / 50);
+        }
+        assert!(world.host().most_scans_in_a_pause.get() * SCAN_NS <= target_ns);
+        assert!(world.minors() > 2 && world.stat().capacity_bytes <= 32 * MB && world.list_len(0) == links);
+    }
+}
+
+#[test]
+fn a_slice_counts_a_container_by_its_size() {
+    let world = World::new();
+    let table = world.rooted(0, Spec::container(30));
+    (0..30).for_each(|field| _ = world.child(table, field, Spec::container(20_000)));
+    world.tenure();
+    world.host().scan_ns.set(MS / 2);
+    world.host().most_scans_in_a_pause.set(0);
+    world.request(true, false, false);
+    world.step_until(|| {
+        world.host().pass_time(MS);
+        !world.is_collecting()
+    });
+    assert!(world.host().most_scans_in_a_pause.get() <= 4);
+}
+
+#[test]
+fn old_garbage_is_collected_before_it_piles_up() {
+    let world = World::new().automatic();
+    assert!(churn(&world, 200) <= 48 * MB && world.majors() > 0);
+    world.finish();
+}
+
+#[test]
+fn a_limit_lowers_the_peak() {
+    let [free, limited] = [MemoryLimit::Off, MemoryLimit::Bytes(10 * MB)].map(|limit| {
+        let world = World::new().automatic();
+        world.configure(|settings| settings.memory_limit = limit);
+        (churn(&world, 60), world.stat().limited_time_ns)
+    });
+    assert!(limited.0 <= 10 * MB + MB / 2 && limited.0 < free.0 && limited.1 > 0, "{free:?} {limited:?}");
+}
+
+#[test]
+fn a_spike_is_given_back_during_light_work() {
+    let world = World::new().automatic();
+    light_work(&world, 10);
+    let before = world.stat().capacity_bytes;
+    world.grow_list(0, 100 * LARGE_PER_MB, LARGE);
+    let peak = world.stat().capacity_bytes;
+    world.graph().lists[0].take();
+    light_work(&world, 10);
+    assert!(world.stat().capacity_bytes <= before + (peak - before) / 10);
+    world.finish();
+}
+
+#[test]
+fn a_major_that_is_not_allowed_waits_for_an_idle_moment() {
+    let world = World::new().automatic();
+    world.configure(|settings| settings.allow_full_mark = false);
+    churn(&world, 60);
+    assert_eq!((world.majors(), world.gc.latest().need_major_by), (0, MajorBy::Oldgen));
+    assert!(world.gc.idle(0) && world.majors() == 0);
+    assert!(!world.gc.idle(SECOND));
+    assert_eq!((world.majors(), world.gc.latest().need_major_by, world.is_collecting()), (1, MajorBy::None, false));
+    world.finish();
+}

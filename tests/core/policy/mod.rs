@@ -1,0 +1,6 @@
+//! Replays traces against the policies. These assert on behaviour and bounds, so that the constants can be tuned.
+
+mod limit;
+mod nursery;
+mod pacer;
+mod scavenger;

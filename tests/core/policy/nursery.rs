@@ -1,0 +1,119 @@
+use tally::config::Tuning;
+use tally::policy::{Minor, Nursery};
+
+use crate::mock::{MB, MS};
+
+const TARGET_NS: u64 = 2 * MS;
+
+/// A program that allocates 40-byte objects at a steady rate.
+#[derive(Clone, Copy)]
+struct Load {
+    roots_ns: u64,
+    /// Survivors per thousand, each of which takes 30 ns to mark.
+    survival: u64,
+    ns_per_object: u64,
+    old_footprint: u64,
+}
+
+const LIGHT: Load = Load { roots_ns: 5000, survival: 0, ns_per_object: 200, old_footprint: 1000 * MB };
+const ROOT_HEAVY: Load = Load { roots_ns: MS, ns_per_object: 20, ..LIGHT };
+
+/// Returns the last pause.
+fn replay(nursery: &mut Nursery, load: Load, minors: usize) -> u64 {
+    (0..minors).fold(0, |_, _| {
+        let objects = nursery.bytes() / 40;
+        let survivors = objects * load.survival / 1000;
+        let (pause_ns, old_footprint) = (load.roots_ns + 30 * survivors, load.old_footprint);
+        let period_ns = pause_ns + objects * load.ns_per_object;
+        nursery.emptied(nursery.bytes());
+        nursery.adapt(&Minor { pause_ns, period_ns, survivors, old_footprint, ..Minor::default() }, TARGET_NS);
+        pause_ns
+    })
+}
+
+fn untuned() -> Nursery {
+    Nursery::new(&Tuning::default())
+}
+
+fn settled(load: Load) -> u64 {
+    let mut nursery = untuned();
+    replay(&mut nursery, load, 100);
+    nursery.bytes()
+}
+
+#[test]
+fn it_grows_only_while_minors_cost_something_and_shrinks_again() {
+    assert!(settled(LIGHT) <= untuned().bytes());
+    let mut nursery = untuned();
+    replay(&mut nursery, ROOT_HEAVY, 100);
+    let grown = nursery.bytes();
+    assert!((2 * untuned().bytes()..=128 * MB).contains(&grown), "{grown}");
+    replay(&mut nursery, LIGHT, 200);
+    assert!(nursery.bytes() <= grown / 2);
+}
+
+#[test]
+fn a_small_heap_keeps_a_small_nursery() {
+    assert!(settled(Load { old_footprint: 5 * MB, ..ROOT_HEAVY }) <= 8 * MB);
+}
+
+#[test]
+fn minors_come_back_to_the_target_soon_after_survival_rises() {
+    for survival in [100, 300, 1000] {
+        let mut nursery = untuned();
+        replay(&mut nursery, ROOT_HEAVY, 100);
+        let load = Load { survival, roots_ns: MS / 10, ..ROOT_HEAVY };
+        replay(&mut nursery, load, 6);
+        assert!((0..50).all(|_| replay(&mut nursery, load, 1) <= TARGET_NS), "{survival}");
+    }
+}
+
+#[test]
+fn roots_that_exceed_the_target_do_not_shrink_it() {
+    assert!(settled(Load { roots_ns: 5 * TARGET_NS, survival: 20, ..ROOT_HEAVY }) >= untuned().bytes());
+}
+
+#[test]
+fn survivors_are_promoted_at_once_only_while_they_keep_surviving() {
+    let minor = |first_survivors, second_survivors| Minor { first_survivors, second_survivors, ..Minor::default() };
+    let mut nursery = untuned();
+    nursery.adapt(&minor(100_000, 10_000), TARGET_NS);
+    assert!(!nursery.promotes_at_once());
+    nursery.adapt(&minor(100_000, 100_000), TARGET_NS);
+    assert!(nursery.promotes_at_once());
+    (0..100).for_each(|_| nursery.adapt(&minor(0, 0), TARGET_NS));
+    assert!(!nursery.promotes_at_once());
+}
+
+#[test]
+fn a_memory_limit_squeezes_it_but_never_to_nothing() {
+    let mut nursery = untuned();
+    replay(&mut nursery, ROOT_HEAVY, 100);
+    let before = (nursery.bytes(), nursery.malloc_limit());
+    nursery.squeeze(Some(4 * MB));
+    assert!(nursery.bytes() + nursery.malloc_limit() <= 4 * MB);
+    nursery.squeeze(Some(0));
+    assert!(nursery.bytes().min(nursery.malloc_limit()) >= MB / 4);
+    nursery.squeeze(None);
+    assert_eq!((nursery.bytes(), nursery.malloc_limit()), before);
+}
+
+#[test]
+fn an_initial_heap_is_granted_once() {
+    let mut nursery = Nursery::new(&Tuning { init_bytes: Some(200 * MB), ..Tuning::default() });
+    assert_eq!(nursery.bytes(), 200 * MB);
+    replay(&mut nursery, LIGHT, 1);
+    assert!(nursery.bytes() <= untuned().bytes());
+}
+
+#[test]
+fn no_setting_makes_it_absurd() {
+    for size in [1, i64::MAX as u64].map(Some) {
+        let sizes = Tuning { init_bytes: size, free_bytes: size, malloc_limit: size, ..Tuning::default() };
+        for tuning in [sizes, Tuning { malloc_limit_max: size, ..Tuning::default() }] {
+            let mut nursery = Nursery::new(&tuning);
+            replay(&mut nursery, ROOT_HEAVY, 10);
+            assert!([nursery.bytes(), nursery.malloc_limit()].iter().all(|size| (MB / 4..=4096 * MB).contains(size)));
+        }
+    }
+}

@@ -1,0 +1,150 @@
+use tally::config::Tuning;
+use tally::policy::{Footprint, Pacer};
+use tally::stats::cycle::MajorBy;
+
+use crate::mock::{MB, MS, SECOND};
+
+/// A program whose majors cost a millisecond for each megabyte that is alive.
+pub struct Trace {
+    pub pacer: Pacer,
+    pub now_ns: u64,
+    pub live: u64,
+    pub garbage: u64,
+    pub majors: u64,
+    pub peak: u64,
+}
+
+pub const STEP_NS: u64 = 10 * MS;
+
+pub fn slots(slots: u64) -> Footprint {
+    Footprint { slots, malloc: 0 }
+}
+
+impl Trace {
+    pub fn new(tuning: &Tuning, live: u64) -> Self {
+        let mut trace = Self { pacer: Pacer::new(tuning, 0), now_ns: SECOND, live, garbage: 0, majors: 0, peak: 0 };
+        trace.major();
+        Self { majors: 0, ..trace }
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        slots(self.live + self.garbage)
+    }
+
+    pub fn major(&mut self) {
+        let cost_ns = self.live / MB * MS;
+        self.pacer.started(self.now_ns, self.footprint());
+        (self.now_ns, self.garbage, self.majors) = (self.now_ns + cost_ns, 0, self.majors + 1);
+        self.pacer.ended(self.now_ns, self.footprint(), self.live / 40, 0, cost_ns, cost_ns);
+    }
+
+    /// Promotes garbage for one step. Returns true if the pacer wants a major.
+    pub fn step(&mut self, garbage_per_second: u64) -> bool {
+        self.now_ns += STEP_NS;
+        self.garbage += garbage_per_second / (SECOND / STEP_NS);
+        self.peak = self.peak.max(self.footprint().total());
+        self.pacer.tick(self.now_ns);
+        self.pacer.due(self.footprint(), 0) != MajorBy::None || self.pacer.due_by_time(self.now_ns, self.footprint())
+    }
+
+    fn run(&mut self, seconds: u64, garbage_per_second: u64) {
+        for _ in 0..seconds * SECOND / STEP_NS {
+            if self.step(garbage_per_second) {
+                self.major();
+            }
+        }
+    }
+}
+
+fn untuned(live: u64) -> Trace {
+    Trace::new(&Tuning::default(), live)
+}
+
+#[test]
+fn booting_a_large_program_takes_few_majors() {
+    let mut trace = untuned(0);
+    while trace.live < 1000 * MB {
+        trace.live += MB;
+        if trace.step(0) {
+            trace.major();
+        }
+    }
+    assert!((1..=16).contains(&trace.majors), "{}", trace.majors);
+}
+
+#[test]
+fn faster_promotion_earns_more_headroom_but_less_than_in_proportion() {
+    let [slow, fast] = [2, 200].map(|rate| {
+        let mut trace = untuned(400 * MB);
+        trace.run(200, rate * MB);
+        trace.peak = 0;
+        trace.run(200, rate * MB);
+        trace.peak - trace.live
+    });
+    assert!(slow < fast && fast < 20 * slow && fast <= 400 * MB, "{slow} {fast}");
+}
+
+#[test]
+fn a_heap_that_does_not_grow_is_collected_ever_more_seldom() {
+    let mut trace = untuned(100 * MB);
+    trace.run(30, 0);
+    let early = std::mem::take(&mut trace.majors);
+    trace.run(3000, 0);
+    assert!(early > 0 && trace.majors > 0 && trace.majors < early * 100 / 4, "{early} {}", trace.majors);
+}
+
+#[test]
+fn a_spike_that_has_died_is_collected_within_ten_seconds() {
+    let mut trace = untuned(20 * MB);
+    trace.run(3000, 0);
+    trace.live = 200 * MB;
+    trace.major();
+    (trace.live, trace.garbage) = (20 * MB, 180 * MB);
+    trace.run(9, 0);
+    assert_eq!(trace.garbage, 0);
+}
+
+#[test]
+fn a_major_is_put_down_to_what_grew() {
+    let Trace { pacer, live, .. } = untuned(100 * MB);
+    let due = |slots, malloc, shady| pacer.due(Footprint { slots: live + slots, malloc }, shady);
+    let (room, shady) = (pacer.headroom(), pacer.shady_limit());
+    assert_eq!(due(room / 4, room / 4, shady), MajorBy::None);
+    assert_eq!(due(room, 0, 0), MajorBy::Oldgen);
+    assert_eq!(due(0, 4 * room, 0), MajorBy::Oldmalloc);
+    assert_eq!(due(0, 0, shady + 1), MajorBy::Shady);
+}
+
+#[test]
+fn slices_come_closer_together_when_marking_falls_behind() {
+    let mut trace = untuned(400 * MB);
+    trace.pacer.started(trace.now_ns, trace.footprint());
+    let gap = |growth, done, ceiling| trace.pacer.gap_ns(MS, done, slots(trace.live + growth), ceiling);
+    let (relaxed, behind) = (gap(0, 0.5, None), gap(400 * MB, 0.1, None));
+    assert!(0 < behind && behind < relaxed && relaxed >= MS);
+    assert!(gap(2 * MB, 0.5, Some(trace.live + MB)) < gap(2 * MB, 0.5, None));
+}
+
+#[test]
+fn only_a_heap_that_was_measured_to_be_quick_is_marked_in_one_pause() {
+    let pacer = untuned(100 * MB).pacer;
+    assert!(pacer.fits(slots(MB), 2 * MS) && !pacer.fits(slots(4 * MB), 2 * MS));
+}
+
+#[test]
+fn no_setting_makes_majors_run_back_to_back_or_never() {
+    for (size, factor, ratio) in [(1, 1.000_001, 1e-9), (i64::MAX as u64, 1e300, 1.0)] {
+        let (size, factor, ratio, none) = (Some(size), Some(factor), Some(ratio), Tuning::default());
+        for tuning in [
+            Tuning { growth_factor: factor, growth_max_bytes: size, ..none },
+            Tuning { old_object_factor: factor, ..none },
+            Tuning { old_object_factor: ratio, unprotected_ratio: ratio, ..none },
+            Tuning { free_min_ratio: ratio, ..none },
+            Tuning { oldmalloc_limit: size, oldmalloc_limit_max: size, ..none },
+        ] {
+            let mut trace = Trace::new(&tuning, 100 * MB);
+            trace.run(100, 20 * MB);
+            assert!((1..=500).contains(&trace.majors), "{} majors with {tuning:?}", trace.majors);
+        }
+    }
+}

@@ -1,0 +1,350 @@
+//! Random programs, which interleave everything that a mutator and the collector can do. The mock audits every
+//! collection against its model, and each program ends by dropping its roots and accounting for every object.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use tally::collector::{Page, Stress};
+use tally::compact::Compaction;
+use tally::config::{MemoryLimit, Torture};
+use tally::policy::Dice;
+
+use crate::mock::{Cleanup, Hold, Id, MB, MS, SECOND, SLOT_SIZES, Spec, World};
+
+#[derive(Clone, Copy, Debug)]
+enum Action {
+    Make,
+    Store,
+    /// Takes a reference out of one object and puts it in another, which is how an object hides from a major.
+    Transfer,
+    Erase,
+    Root,
+    Unroot,
+    StaleWord,
+    Initialise,
+    Reverse,
+    BulkStore,
+    Unprotect,
+    Anchor,
+    Resize,
+    Malloc,
+    Litter,
+    Finalize,
+    Step,
+    Minor,
+    StartMajor,
+    Full,
+    Finish,
+    Compact,
+    Idle,
+    Wait,
+    Walk,
+    Mutator,
+    Fork,
+    Configure,
+    Check,
+}
+
+use Action::*;
+
+type Mix = &'static [(usize, Action)];
+
+const MUTATION: Mix = &[
+    (40, Make),
+    (20, Store),
+    (20, Transfer),
+    (4, Erase),
+    (6, Root),
+    (1, Unroot),
+    (2, StaleWord),
+    (6, Initialise),
+    (3, Reverse),
+    (3, BulkStore),
+    (1, Unprotect),
+    (2, Anchor),
+    (2, Finalize),
+    (2, Check),
+];
+const SLICES: Mix = &[(60, Step), (10, Minor), (4, StartMajor)];
+const EVERYTHING: Mix = &[
+    (2, Resize),
+    (4, Malloc),
+    (6, Litter),
+    (12, Step),
+    (8, Minor),
+    (3, StartMajor),
+    (1, Full),
+    (1, Finish),
+    (1, Compact),
+    (2, Idle),
+    (2, Wait),
+    (4, Walk),
+    (3, Mutator),
+    (1, Fork),
+    (2, Configure),
+];
+
+const HOLDS: [Hold; 8] =
+    [Hold::Strong, Hold::Strong, Hold::Strong, Hold::Strong, Hold::Weak, Hold::Weak, Hold::Pinned, Hold::Ambiguous];
+/// The first roots are exact and seldom change, so that a graph builds up. The last few stand for the frames of C
+/// functions that have just made an object.
+const LASTING_ROOTS: usize = 4;
+const FRAMES: std::ops::Range<usize> = 12..16;
+
+struct Program {
+    world: World,
+    /// Seeded anew for each action, so that shrinking a program leaves the other actions' choices alone.
+    dice: Dice,
+    /// The page that a heap walk is inside.
+    page: Option<Page>,
+}
+
+impl Program {
+    fn roll(&mut self, sides: usize) -> usize {
+        self.dice.roll(sides as u32) as usize
+    }
+
+    fn one_in(&mut self, sides: usize) -> bool {
+        self.roll(sides) == 0
+    }
+
+    fn choose<T: Copy>(&mut self, choices: &[T]) -> Option<T> {
+        choices.get(self.roll(choices.len())).copied()
+    }
+
+    fn one_of<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
+        choices[self.roll(N)]
+    }
+
+    /// Usually an object some way from a root; sometimes any survivor, as a heap walk would find it.
+    fn object(&mut self) -> Option<Id> {
+        if self.one_in(6) {
+            let live = self.world.graph().live.borrow().clone();
+            return self.choose(&live);
+        }
+        let mut id = self.choose(&self.world.graph().root_edges())?.id;
+        for _ in 0..self.roll(8) {
+            let edges: Vec<_> = self.world.node(id).edges().collect();
+            id = self.choose(&edges).map_or(id, |edge| edge.id);
+        }
+        Some(id)
+    }
+
+    fn field(&mut self, id: Id) -> usize {
+        self.roll(self.world.node(id).fields.len())
+    }
+
+    fn size(&mut self) -> usize {
+        self.one_of(SLOT_SIZES).into()
+    }
+
+    fn spec(&mut self) -> Spec {
+        let (room, container) = (self.size(), self.one_in(6));
+        Spec {
+            size: if self.one_in(4) { 32 } else { room },
+            room,
+            fields: if container { self.one_of([8, 1100]) } else { 4 },
+            inline: !self.one_in(3),
+            container,
+            protected: !self.one_in(8),
+            movable: !self.one_in(10),
+            resizable: !self.one_in(4),
+            cleanup: self.one_of([Cleanup::None, Cleanup::None, Cleanup::Now, Cleanup::Deferred, Cleanup::Reentrant]),
+        }
+    }
+
+    fn hold(&mut self, parent: Id) -> Hold {
+        let node = self.world.node(parent);
+        match self.one_of(HOLDS) {
+            _ if node.spec.container => Hold::Strong,
+            Hold::Ambiguous if node.protected.get() => Hold::Strong,
+            hold => hold,
+        }
+    }
+
+    fn store(&mut self, child: Id) -> Option<()> {
+        let parent = self.object()?;
+        let (field, hold) = (self.field(parent), self.hold(parent));
+        self.world.store_as(parent, field, child, hold);
+        Some(())
+    }
+
+    fn root(&mut self, id: Id) {
+        let (index, hold) = (LASTING_ROOTS + self.roll(FRAMES.start - LASTING_ROOTS), self.one_of(HOLDS));
+        self.world.root(index, id, hold);
+    }
+
+    fn make(&mut self) -> Option<()> {
+        let spec = self.spec();
+        let id = self.world.try_make(spec)?;
+        if self.one_in(4) {
+            let frame = FRAMES.start + self.roll(FRAMES.len());
+            self.world.root(frame, id, Hold::Ambiguous);
+        }
+        match (0..LASTING_ROOTS).find(|&index| self.world.graph().roots[index].get().is_none()) {
+            Some(index) => self.world.root(index, id, Hold::Strong),
+            None => self.store(id)?,
+        }
+        Some(())
+    }
+
+    /// C code skips the barrier on an object that it made fewer than three collections ago.
+    fn initialise(&mut self) -> Option<()> {
+        let frame = FRAMES.start + self.roll(FRAMES.len());
+        let (parent, child) = (self.world.graph().roots[frame].get()?.id, self.object()?);
+        let field = self.field(parent);
+        let is_new = self.world.host().markings.get() < self.world.node(parent).born + 3;
+        is_new.then(|| self.world.store_without_barrier(parent, field, child, Hold::Strong))
+    }
+
+    fn transfer(&mut self) -> Option<()> {
+        let from = self.object()?;
+        let filled: Vec<_> = (0..4).filter(|&field| self.world.field(from, field).is_some()).collect();
+        let field = self.choose(&filled)?;
+        let child = self.world.field(from, field)?;
+        self.world.erase(from, field);
+        if self.one_in(4) {
+            self.root(child)
+        } else {
+            self.store(child)?
+        }
+        Some(())
+    }
+
+    fn bulk_store(&mut self) -> Option<()> {
+        let parent = self.object()?;
+        for _ in 0..self.roll(6) {
+            let (field, child) = (self.field(parent), self.object()?);
+            self.world.store_without_barrier(parent, field, child, Hold::Strong);
+            self.world.host().remember(self.world.obj(parent));
+        }
+        Some(())
+    }
+
+    /// A word that points at or near a slot, whatever has become of it.
+    fn stale_word(&mut self) -> Option<()> {
+        let all = self.world.graph().all();
+        let address = all.get(self.roll(all.len()))?.obj.get().address();
+        let word = address.wrapping_add_signed(self.one_of([0, 0, 0, 1, 8, -8, 32, 40, 1 << 16, 1 << 40]));
+        let mut words = self.world.graph().stale_words.borrow_mut();
+        words.insert(0, word);
+        words.truncate(6);
+        Some(())
+    }
+
+    fn walk(&mut self) {
+        if self.one_in(4) {
+            return self.world.check_walk();
+        }
+        let gc = &self.world.gc;
+        let after = self.page.inspect(|&page| gc.leave_page(page)).map_or(0, |page| page.start);
+        self.page = gc.enter_page(after, gc.end_of_walk());
+    }
+
+    fn configure(&mut self) {
+        let [nursery, slices, random, poison, moves] = [2, 2, 3, 3, 4].map(|sides| self.one_in(sides));
+        let [verify, safe, minors_only, forbidden, compacts] = [3, 8, 6, 6, 10].map(|sides| self.one_in(sides));
+        let [stressed, lazy_sweep, limited] = [12, 2, 4].map(|sides| self.one_in(sides));
+        let (tick_ns, world) = (self.one_of([20_000, 200_000, 2 * MS]), &self.world);
+        world.configure(|settings| {
+            settings.torture = Torture { seed: 0, nursery, slices, random, poison, moves };
+            (settings.verify, settings.safe, settings.allow_full_mark) = (verify, safe, !minors_only);
+            settings.memory_limit = if limited { MemoryLimit::Bytes(2 * MB) } else { MemoryLimit::Off };
+        });
+        let stress = Stress { minors_only: nursery, lazy_sweep, full_after_malloc: random };
+        world.gc.set_stress(stressed.then_some(stress), world.host().mutator.get());
+        world.gc.auto_compact.set(compacts);
+        world.host().forbidden.set(forbidden);
+        world.host().tick_ns.set(tick_ns);
+    }
+
+    /// `None` if there was nothing to do it to, or no memory.
+    fn act(&mut self, action: Action) -> Option<()> {
+        let (id, coin, count, size) = (self.object(), self.one_in(2), self.roll(24), self.size());
+        let world = &self.world;
+        match action {
+            Make => self.make()?,
+            Store => self.store(id?)?,
+            Transfer => self.transfer()?,
+            Erase => world.erase(id?, count % 4),
+            Root => self.root(id?),
+            Unroot => world.unroot(count % FRAMES.end),
+            StaleWord => self.stale_word()?,
+            Initialise => self.initialise()?,
+            Reverse => world.reverse(id?),
+            BulkStore => self.bulk_store()?,
+            Unprotect => world.unprotect(id?),
+            Anchor if coin => world.anchor(id?),
+            Anchor => world.unanchor(id?),
+            Resize => world.node(id?).best_size.set(size.max(world.node(id?).spec.size)),
+            Malloc => world.malloc(count << 18, || id.filter(|&id| world.is_live(id))),
+            Litter => _ = (0..count).all(|_| world.try_link(size, coin.then_some(0))),
+            Finalize => world.run_finalizers(),
+            Step => (0..=count % 4).for_each(|_| world.step()),
+            Minor => world.request(false, coin, count % 2 == 0),
+            StartMajor if world.gc.tracer.is_marking() => {}
+            StartMajor => world.request(true, count % 8 == 0, false),
+            Full => {
+                world.graph().lists[0].take();
+                world.full();
+            }
+            Finish => world.gc.finish_cycles(),
+            Compact => world.compact(if coin { Compaction::Sparse } else { Compaction::Everything }),
+            Idle => _ = world.gc.idle(count as u64 * MS / 8),
+            Wait => world.host().pass_time(SECOND),
+            Walk => self.walk(),
+            Mutator if count < 6 => world.start_mutator(),
+            Mutator if coin => world.switch_mutator(),
+            Mutator => world.end_mutator(),
+            Fork => world.fork(),
+            Configure => self.configure(),
+            Check => world.check(),
+        }
+        Some(())
+    }
+}
+
+fn run(world: World, actions: Vec<(Action, u32)>) {
+    world.host().tick_ns.set(20_000);
+    let mut program = Program { world, dice: Dice::new(0), page: None };
+    for (action, seed) in actions {
+        program.dice = Dice::new(seed.into());
+        program.act(action);
+        if let Some(page) = program.page {
+            program.world.host().read_page(page);
+        }
+    }
+    program.world.list_len(0);
+    program.page.inspect(|&page| program.world.gc.leave_page(page));
+    program.world.finish();
+}
+
+fn actions(collection: Mix) -> impl Strategy<Value = Vec<(Action, u32)>> {
+    let weighted = MUTATION.iter().chain(collection).flat_map(|&(weight, action)| vec![action; weight]);
+    prop::collection::vec((prop::sample::select(weighted.collect::<Vec<_>>()), any::<u32>()).no_shrink(), 0..1200)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 64,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn stores_and_minors_between_the_smallest_slices(actions in actions(SLICES)) {
+        let world = World::new();
+        world.configure(|settings| settings.torture.slices = true);
+        run(world, actions);
+    }
+
+    #[test]
+    fn everything_at_once(actions in actions(EVERYTHING)) {
+        run(World::new().automatic(), actions);
+    }
+
+    #[test]
+    fn everything_in_a_heap_that_runs_out(blocks in 9..24_usize, actions in actions(EVERYTHING)) {
+        run(World::with_blocks(Some(blocks)).unwrap().automatic(), actions);
+    }
+}

@@ -1,0 +1,115 @@
+//! Counts the work that a collection does, to show what it does not depend on.
+
+use tally::host::Event;
+
+use crate::mock::{Cleanup, Hold, Spec, World};
+
+/// Objects scanned as the host counts them, and as the collector does; blocks visited; objects freed.
+fn work_of(world: &World, run: impl FnOnce()) -> [u64; 4] {
+    let read = || {
+        let (host, stat) = (world.host(), world.stat());
+        [host.scans.get(), stat.minor_objects_scanned, stat.minor_blocks_visited, stat.total_freed_objects]
+    };
+    let before = read();
+    run();
+    let after = read();
+    std::array::from_fn(|index| after[index] - before[index])
+}
+
+#[test]
+fn a_minor_s_work_is_unchanged_when_the_old_heap_grows_tenfold() {
+    let work = [1, 10].map(|scale| {
+        let world = World::new();
+        let parent = world.rooted(0, Spec::sized(168));
+        world.grow_list(0, scale * 20_000, 40);
+        (0..scale * 100).for_each(|_| world.anchor(world.make(Spec::sized(1000))));
+        world.tenure();
+        world.minor();
+        work_of(&world, || {
+            for _ in 0..3 {
+                world.child(parent, 0, Spec::sized(32));
+                world.grow_list(1, 100, 32);
+                world.litter(5000, 32);
+                world.minor();
+            }
+        })
+    });
+    assert_eq!(work[0], work[1]);
+    assert!(work[0][0] == work[0][1] && work[0][0] < 600 && work[0][2] < 15 && work[0][3] > 15_000, "{work:?}");
+}
+
+#[test]
+fn a_store_into_a_huge_container_does_not_rescan_it() {
+    let world = World::new();
+    let table = world.rooted(0, Spec::container(100_000));
+    world.tenure();
+    let scans = world.node(table).scans.get();
+    for round in 0..20 {
+        let children = [0, 500, 99_000].map(|field| world.child(table, field + round, Spec::RECORD));
+        assert_eq!(work_of(&world, || world.minor())[0], 3);
+        assert!(children.iter().all(|&child| world.is_live(child)));
+    }
+    assert_eq!(world.node(table).scans.get(), scans);
+}
+
+#[test]
+fn a_bulk_store_does_not_leave_a_huge_container_remembered() {
+    for inline in [false, true] {
+        let world = World::new();
+        let table = world.rooted(0, Spec { inline, ..Spec::container(100_000) });
+        world.tenure();
+        world.store_without_barrier(table, 0, world.make(Spec::RECORD), Hold::Strong);
+        world.host().remember(world.obj(table));
+        world.minor();
+        let scans = world.node(table).scans.get();
+        for field in 1..10 {
+            world.child(table, field, Spec::RECORD);
+            world.minor();
+        }
+        assert_eq!(world.node(table).scans.get(), scans);
+    }
+}
+
+#[test]
+fn a_container_that_is_written_all_over_does_not_promote_all_that_passes_through() {
+    let world = World::new();
+    let table = world.rooted(0, Spec::container(2000));
+    world.tenure();
+    (0..20_000).for_each(|store| _ = world.child(table, store % 2000, Spec::RECORD));
+    world.minor();
+    assert!(world.stat().old_objects < 2000);
+}
+
+#[test]
+fn a_full_collection_scans_each_object_once() {
+    let world = World::new();
+    world.grow_list(0, 5000, 40);
+    world.tenure();
+    world.grow_list(0, 5000, 40);
+    world.litter(5000, 40);
+    assert_eq!(work_of(&world, || world.full()), [10_000, 0, 0, 5000]);
+}
+
+#[test]
+fn the_host_frees_only_what_needs_it_unless_it_is_cautious() {
+    for (safe, frees) in [(false, 10), (true, 1010)] {
+        let world = World::new();
+        world.configure(|settings| settings.safe = safe);
+        (0..1000).for_each(|_| _ = world.make(Spec { cleanup: Cleanup::None, ..Spec::RECORD }));
+        (0..10).for_each(|_| _ = world.make(Spec::RECORD));
+        world.minor();
+        assert_eq!((world.host().frees.get(), world.stat().total_freed_objects), (frees, 1010));
+    }
+}
+
+#[test]
+fn several_mutators_are_stopped_once_for_each_minor() {
+    let world = World::new().automatic();
+    world.start_mutator();
+    while world.minors() < 3 {
+        world.litter(10, 1000);
+        world.switch_mutator();
+    }
+    assert_eq!((world.host().events(Event::Enter), world.gc.counts(None).global_minor), (3, 3));
+    world.finish();
+}

@@ -90,8 +90,9 @@ fn a_memory_limit_squeezes_it_but_never_to_nothing() {
     let mut nursery = untuned();
     replay(&mut nursery, ROOT_HEAVY, 100);
     let before = (nursery.bytes(), nursery.malloc_limit());
-    nursery.squeeze(Some(4 * MB));
-    assert!(nursery.bytes() + nursery.malloc_limit() <= 4 * MB);
+    let room = (before.0 + before.1) / 3;
+    nursery.squeeze(Some(room));
+    assert!(nursery.bytes() + nursery.malloc_limit() <= room);
     nursery.squeeze(Some(0));
     assert!(nursery.bytes().min(nursery.malloc_limit()) >= MB / 4);
     nursery.squeeze(None);

@@ -35,7 +35,7 @@ shim_define_finalizer(void *objspace, VALUE obj, VALUE callable)
 void
 shim_copy_finalizer(void *objspace, VALUE copy, VALUE original)
 {
-    if (!RB_FL_TEST(original, RUBY_FL_FINALIZE)) return;
+    if (RB_SPECIAL_CONST_P(original)) return;
 
     VALUE list = tally_finalizers_get(objspace, original);
     if (!list) return;

@@ -33,13 +33,46 @@ shim_unlock(unsigned int level, bool may_join)
     else rb_gc_vm_unlock_no_barrier(level WHERE);
 }
 
-__attribute__((noinline)) void
-shim_with_roots_saved(void (*work)(void *), void *data)
+/* `ruby_stack_check` keeps 16 KB in hand, so once it has passed, it is safe to ask again from this much deeper. */
+#define PROBE_BYTES (14 * 1024)
+/* What taking a block needs, with no pause. */
+#define LEAST_BYTES (3 * 1024)
+
+__attribute__((noinline)) static bool
+is_short_further_down(void)
 {
+    char depth[PROBE_BYTES];
+    bool is_short = ruby_stack_check();
+    __asm__ volatile("" : : "r"(depth) : "memory");
+    return is_short;
+}
+
+__attribute__((noinline)) static void
+touch_least_stack(void)
+{
+    volatile char depth[LEAST_BYTES];
+    depth[0] = 0;
+    (void)depth[0];
+}
+
+/* An overflow in a pause is fatal, and one elsewhere in the collector would jump over Rust frames. So if one is
+ * coming, it is made to happen here, where it raises SystemStackError. */
+static bool
+stack_is_short(void)
+{
+    if (!ruby_stack_check()) return is_short_further_down();
+    touch_least_stack();
+    return true;
+}
+
+__attribute__((noinline)) void
+shim_with_roots_saved(void (*work)(void *, bool), void *data)
+{
+    bool is_short = stack_is_short();
     /* The VM saves registers with setjmp, which scrambles some. This puts them all in the frame. */
     __builtin_unwind_init();
     rb_gc_save_machine_context();
-    work(data);
+    work(data, is_short);
     /* Prevents a tail call, which would give that frame up. */
     __asm__ volatile("" ::: "memory");
 }

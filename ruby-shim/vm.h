@@ -31,8 +31,9 @@ const char *rb_obj_info(VALUE obj);
 unsigned int shim_lock(bool may_join);
 void shim_unlock(unsigned int level, bool may_join);
 
-/* Calls `work` with the machine stack recorded as ending here, so that the collector's own frames are not roots. */
-void shim_with_roots_saved(void (*work)(void *), void *data);
+/* Calls `work` with the machine stack recorded as ending here, so that the collector's own frames are not roots.
+ * It is told whether too little of the stack is left for a pause. */
+void shim_with_roots_saved(void (*work)(void *data, bool stack_is_short), void *data);
 
 void shim_schedule_finalizers(void);
 

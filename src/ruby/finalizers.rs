@@ -42,8 +42,11 @@ impl Space {
     fn take_finalizers(&self, obj: Obj) -> Option<Obj> {
         let (list, _) = self.finalizers.table.borrow_mut().remove(&obj)?;
         self.collector.tracer.unanchor(list);
-        // SAFETY: an object in the table has its slot still, and the VM leaves this flag to the holder of the lock.
-        unsafe { layout::change_header(obj, |header| header & !FINALIZE) };
+        // The VM clears the flag of an object that it moves to another Ractor, so an entry can outlive its slot.
+        if self.collector.heap.slot_at(obj.address()).is_some() {
+            // SAFETY: it is a slot, and the VM leaves this flag to the holder of the lock.
+            unsafe { layout::change_header(obj, |header| header & !FINALIZE) };
+        }
         Some(list)
     }
 
@@ -62,6 +65,9 @@ impl Space {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_finalizers_get(space: &Space, obj: Obj) -> usize {
+    if obj.header() & FINALIZE == 0 {
+        return 0;
+    }
     space.locked(|_| space.finalizers.table.borrow().get(&obj).map_or(0, |(list, _)| list.address()))
 }
 
@@ -139,7 +145,7 @@ extern "C" fn rb_gc_impl_undefine_finalizer(space: &Space, obj: Obj) {
 ///
 /// cbindgen:ignore
 #[unsafe(no_mangle)]
-extern "C" fn rb_gc_impl_make_zombie(
+pub(super) extern "C" fn rb_gc_impl_make_zombie(
     space: &Space,
     obj: Obj,
     free: Option<unsafe extern "C" fn(*mut c_void)>,

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::layout::{self, Layouts, PlainTable};
 use super::moves::MoveCounter;
-use super::{abi, malloc, vm};
+use super::{abi, finalizers, malloc, vm};
 use crate::alloc::Cache;
 use crate::host::{Event, Freed, Host, Reporter, Visitor};
 use crate::os::{clock, memory};
@@ -22,6 +22,8 @@ pub struct Ruby {
     pub running: AtomicBool,
     /// Whether this holder of the VM lock has stopped the other Ractors. 3.4's barrier does not nest.
     pub stopped: Cell<bool>,
+    /// Whether this holder of the VM lock is too near the end of its stack to pause. A later checkpoint catches up.
+    pub stack_is_short: AtomicBool,
     /// Set for as long as the VM is marking for us.
     reporter: Cell<Option<NonNull<dyn Reporter>>>,
     pub updating: Cell<bool>,
@@ -59,6 +61,7 @@ impl Ruby {
             objspace: Cell::new(ptr::null_mut()),
             running: AtomicBool::new(false),
             stopped: Cell::new(false),
+            stack_is_short: AtomicBool::new(false),
             reporter: Cell::new(None),
             updating: Cell::new(false),
             reports_frees: Cell::new(false),
@@ -96,10 +99,17 @@ impl Ruby {
     pub fn free_object(&self, obj: Obj) -> bool {
         abi::forget(self, obj);
         // SAFETY: `obj` is dead and has not been freed, and the world is stopped.
-        unsafe {
+        let freed = unsafe {
             vm::rb_gc_obj_free_vm_weak_references(obj.address() as _);
             vm::rb_gc_obj_free(self.objspace.get(), obj.address() as _)
+        };
+        // 4.1 overlooks the finalizers of a closed file.
+        if freed && obj.header() & layout::FINALIZE != 0 {
+            // SAFETY: `objspace` is the space that we are part of.
+            finalizers::rb_gc_impl_make_zombie(unsafe { &*self.objspace.get().cast() }, obj, None, ptr::null_mut());
+            return false;
         }
+        freed
     }
 }
 
@@ -134,7 +144,10 @@ unsafe impl Host for Ruby {
     }
 
     fn collections_forbidden(&self) -> bool {
-        !self.running.load(Relaxed) || abi::is_disabled() || abi::collections_forbidden()
+        !self.running.load(Relaxed)
+            || self.stack_is_short.load(Relaxed)
+            || abi::is_disabled()
+            || abi::collections_forbidden()
     }
 
     fn current_mutator(&self) -> u64 {

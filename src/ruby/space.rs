@@ -77,13 +77,15 @@ impl Space {
             return work(&self.collector);
         }
         let (mut work, mut result) = (Some(work), None);
-        with_roots_saved(&mut || {
+        with_roots_saved(&mut |stack_is_short| {
             let _errno = SavedErrno::save();
             let log = self.with_lock(true, |collector| {
                 let stopped = collector.host.stopped.get();
+                let was_short = collector.host.stack_is_short.swap(stack_is_short, Relaxed);
                 result = work.take().map(|work| work(collector));
+                collector.host.stack_is_short.store(was_short, Relaxed);
                 collector.host.stopped.set(stopped);
-                collector.journal.borrow_mut().take_log()
+                if stack_is_short { None } else { collector.journal.borrow_mut().take_log() }
             });
             if let Some(log) = log {
                 log.write();
@@ -114,10 +116,10 @@ impl Space {
 }
 
 #[inline(always)]
-fn with_roots_saved(mut work: &mut dyn FnMut()) {
-    unsafe extern "C" fn call(work: *mut c_void) {
+fn with_roots_saved(mut work: &mut dyn FnMut(bool)) {
+    unsafe extern "C" fn call(work: *mut c_void, stack_is_short: bool) {
         // SAFETY: this is the pointer given below, and its referent is still in scope.
-        unsafe { (*work.cast::<&mut dyn FnMut()>())() }
+        unsafe { (*work.cast::<&mut dyn FnMut(bool)>())(stack_is_short) }
     }
     // SAFETY: the caller is a Ruby thread of a running VM, and the shim only calls `call` with `work`.
     unsafe { vm::shim_with_roots_saved(Some(call), (&raw mut work).cast()) }

@@ -139,6 +139,26 @@ class ObjectsTest < TallyTest
     assert_operator rise(-> { rss }) { 8.times { round.call } }, :<, 40 * MB
   end
 
+  scenario "a closed file's finalizer runs" do
+    finalized = []
+    note = ObjectsTest.note_in(finalized)
+    aside { 50.times { ObjectSpace.define_finalizer(File.new(File::NULL).tap(&:close), note) } }
+    settle
+    assert_operator finalized.size, :>, 45
+  end
+
+  portable "recursion in C that allocates as it overflows the stack can be rescued" do
+    nested = "\x04\b#{"[\a\"\x02X\x02#{'a' * 600}" * 3000}0".b
+    rescued = Fiber.new do
+      Array.new(500) do
+        Marshal.load(nested) # rubocop:disable Security/MarshalLoad
+      rescue SystemStackError
+        true
+      end
+    end.resume
+    assert_equal [true], rescued.uniq
+  end
+
   # Extensions set a buffer's new length first, and their mark functions would read past its end.
   portable "realloc starts no collection" do
     assert_equal 0, Fixture.collections_in_realloc(200)

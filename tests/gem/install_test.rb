@@ -8,6 +8,7 @@ class InstallTest < TallyTest
 
   def test_from_a_gem_file
     sh 'gem install --local --no-document "$RELEASE/tally-gc.gem"'
+    refute_empty Dir.glob("#{@home}/gems/gems/tally-gc-*/.cargo/config.toml"), "a build without it is slower"
     assert_empty installed
     assert_installs_while_ruby_cannot_start
     assert_runs_and_reports
@@ -19,12 +20,15 @@ class InstallTest < TallyTest
     assert_empty Dir.glob("#{@home}/gems/{bin/tally,plugins/*}")
   end
 
+  # Builds from nothing, inside the gem's own directory, which must not keep the build.
   def test_from_a_git_line
+    @env[:CARGO_TARGET_DIR] = nil
     sh "bundle config set --local path vendor/bundle && bundle install"
     assert_empty Dir.glob("#{@home}/vendor/**/ext/tally/target")
     sh "bundle exec tally install --destdir image"
     assert_empty installed
-    sh "bundle exec tally install"
+    assert_includes sh("RUBY_GC_LIBRARY=tally bundle exec tally install", status: 1), "cannot be opened"
+    sh "export RUBY_GC_LIBRARY=tally; env -u RUBY_GC_LIBRARY bundle exec tally install"
     assert FileUtils.identical?("#{gc_dir}/librubygc.tally.so", "#{@home}/image#{gc_dir}/librubygc.tally.so")
     assert_runs_and_reports "bundle exec "
   end

@@ -21,13 +21,13 @@ impl<H: Host> Collector<H> {
             self.open(Owner::Minor, cause, MajorBy::None, immediate_sweep);
             self.begin_tracing();
             let eager = automatic && self.nursery.borrow().promotes_at_once();
-            let scanned = self.tracer.trace_young(heap, host, if eager { Tenure::Survivors } else { Tenure::Aged });
+            let effort = self.tracer.trace_young(heap, host, if eager { Tenure::Survivors } else { Tenure::Aged });
             let mut pause_ns = host.now_ns() - started_ns;
 
             let major_ends = self.ready_to_end.take() && self.try_to_end_major();
             self.tracer.clear_weak(heap, host, major_ends);
             let census = self.age(major_ends);
-            self.books.count_minor_work(scanned, census.blocks);
+            self.books.count_minor_work(effort.scanned, census.blocks);
             self.end_marking(Owner::Minor);
             if major_ends {
                 self.end_major_marking();
@@ -40,7 +40,8 @@ impl<H: Host> Collector<H> {
                 let minor = Minor {
                     pause_ns,
                     period_ns: started_ns - self.last_minor_ns.get(),
-                    survivors: census.promoted.objects + census.aged.objects,
+                    barrier_ns: effort.barrier_ns,
+                    survivors: effort.from_roots,
                     first_survivors,
                     second_survivors: census.second_survivors,
                     old_footprint: self.footprint().total(),
@@ -140,6 +141,7 @@ impl<H: Host> Collector<H> {
         self.books.young_survivors.set(census.aged);
         self.prompt_sweeps.update(|left| left.saturating_sub(1));
         self.queued_blocks.set(self.heap.unswept_blocks());
+        self.queued_ns.set(self.host.now_ns());
         census
     }
 

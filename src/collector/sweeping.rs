@@ -16,6 +16,8 @@ use crate::units::BlockId;
 const STEP_BLOCKS: usize = 4;
 /// The young sweep aims to be over when this much of the nursery has gone.
 const SWEPT_BY: f64 = 0.9;
+/// It also hurries after this long, or a program that has gone quiet would keep its garbage and its open major.
+const SWEPT_WITHIN_NS: u64 = 500_000_000;
 /// How many blocks an allocation may sweep for a major, in the hope of finding room.
 const DEMAND_BLOCKS: usize = 16;
 /// For how many collections sweeping stops being lazy once the host has tripped over garbage.
@@ -34,7 +36,8 @@ impl<H: Host> Collector<H> {
             if self.host.trips_over_garbage() {
                 self.prompt_sweeps.set(PROMPT_SWEEPS);
             }
-            let behind = if self.prompt_sweeps.get() > 0 { unswept } else { unswept.saturating_sub(allowed as usize) };
+            let hurry = self.prompt_sweeps.get() > 0 || self.host.now_ns() - self.queued_ns.get() >= SWEPT_WITHIN_NS;
+            let behind = if hurry { unswept } else { unswept.saturating_sub(allowed as usize) };
             if behind >= STEP_BLOCKS.min(unswept) || class.is_none() || needy().is_some() {
                 let least = if class.is_some() { STEP_BLOCKS } else { 1 };
                 self.sweep_young(class, behind.max(least), self.step_budget());

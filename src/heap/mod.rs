@@ -162,6 +162,13 @@ impl Heap {
         (0..WORDS).flat_map(move |word| bits(bitmap.of(id)[word].get()).map(move |bit| class.slot(id, word, bit)))
     }
 
+    /// A stand-in for whatever slot starts near `address`, which is good only for testing bitmaps.
+    #[inline(always)]
+    pub fn granule_at(&self, address: usize) -> Option<Obj> {
+        // SAFETY: the result is aligned, in a committed block, and at least a granule from its end.
+        self.arena.block_at(address).map(|_| unsafe { Obj::from_address(address >> GRANULE_SHIFT << GRANULE_SHIFT) })
+    }
+
     /// The slot that starts at `address`, in whatever state, if there is one.
     #[inline]
     pub fn slot_at(&self, address: usize) -> Option<Obj> {

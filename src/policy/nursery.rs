@@ -30,6 +30,9 @@ pub struct Minor {
     pub pause_ns: u64,
     /// Since the previous one.
     pub period_ns: u64,
+    /// The part of the pause that followed from stores into old objects.
+    pub barrier_ns: u64,
+    /// Those that were not found in that part.
     pub survivors: u64,
     /// Young survivors of the previous collection, and how many of them survived this one.
     pub first_survivors: u64,
@@ -108,10 +111,11 @@ impl Nursery {
             _ if share < SHRINK_BELOW && self.bytes > FIRST => 0.9,
             _ => 1.0,
         };
-        let variable_ns = minor.pause_ns.min(minor.survivors * SURVIVOR_NS);
+        let variable_ns = minor.pause_ns.min(minor.barrier_ns + minor.survivors * SURVIVOR_NS);
         let fixed_ns = minor.pause_ns - variable_ns;
-        // Where the roots use up the target, survivors may still cost as much again.
-        let allowed_ns = (target_ns * 3 / 4).saturating_sub(fixed_ns).max(fixed_ns);
+        // Survivors may always cost half as much as the roots; or as much, if the roots alone take twice the target.
+        let least_ns = if fixed_ns > 2 * target_ns { fixed_ns } else { fixed_ns / 2 };
+        let allowed_ns = (target_ns * 3 / 4).saturating_sub(fixed_ns).max(least_ns);
         let affordable = (allowed_ns as f64 / variable_ns.max(1) as f64).max(0.25);
         self.bytes = scale(self.bytes, affordable.min(wanted));
         self.fit(minor.old_footprint);

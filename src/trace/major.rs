@@ -49,10 +49,11 @@ impl Tracer {
             if let Some(block) = self.unshaded_anchors.get() {
                 let shade_if_old = |obj| _ = heap.old.has(obj).then(|| self.shade(heap, obj));
                 self.unshaded_anchors.set(self.anchors.visit_block(heap, block, shade_if_old));
-            } else if !self.holders_rechecked.replace(true) {
+            } else if budget != Budget::Unlimited && !self.holders_rechecked.replace(true) {
                 // Most weak targets have been marked since their holders were scanned. Scanning those again now,
                 // in slices, leaves few for the last pause.
                 self.major_holders.drain(heap, |holder| {
+                    // A minor may have recorded an unmarked one. If it is marked later, it is scanned then.
                     if heap.marked.has(holder) {
                         self.blackened.update(|amount| amount - one(heap, holder));
                         self.grey.push(holder);

@@ -40,6 +40,16 @@ pub enum Tenure {
     Everything,
 }
 
+/// What a minor's tracing took.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    pub scanned: u64,
+    /// Time spent on what the write barrier recorded, and on all that only those objects reach.
+    pub barrier_ns: u64,
+    /// Survivors that were reached afterwards, from the roots.
+    pub from_roots: u64,
+}
+
 pub struct Tracer {
     /// Old objects that may point to young ones.
     pub remembered: ObjectSet,
@@ -101,8 +111,8 @@ impl Tracer {
         self.marking.load(Relaxed)
     }
 
-    /// Sets `seen` on every young object that is reachable. Returns how many objects it scanned.
-    pub fn trace_young<H: Host>(&self, heap: &Heap, host: &H, tenure: Tenure) -> u64 {
+    /// Sets `seen` on every young object that is reachable.
+    pub fn trace_young<H: Host>(&self, heap: &Heap, host: &H, tenure: Tenure) -> Effort {
         self.hot_parents.clear();
         if self.is_marking() {
             self.minor::<H, true>(heap, host, tenure)
@@ -111,7 +121,8 @@ impl Tracer {
         }
     }
 
-    fn minor<H: Host, const SHADE: bool>(&self, heap: &Heap, host: &H, tenure: Tenure) -> u64 {
+    fn minor<H: Host, const SHADE: bool>(&self, heap: &Heap, host: &H, tenure: Tenure) -> Effort {
+        let started_ns = host.now_ns();
         // Nothing will lead to a logged child again, so it must become old, and its children follow it.
         let walk = Walk::<H, true, SHADE>::new(self, heap, host, &self.grey, Tenure::Everything);
         self.logged.drain(heap, |child| walk.root(child));
@@ -125,6 +136,7 @@ impl Tracer {
             self.near.push(obj);
         });
         scanned += walk.drain_near();
+        let barrier_ns = host.now_ns() - started_ns;
 
         // An unmarked one may be dead, and must not keep itself alive by shading its children.
         let unshading = Walk::<H, true, false>::new(self, heap, host, &self.grey, tenure);
@@ -139,7 +151,8 @@ impl Tracer {
             !heap.old.has(obj)
         });
         walk.roots();
-        scanned + walk.drain_near()
+        let from_roots = walk.drain_near();
+        Effort { scanned: scanned + from_roots, barrier_ns, from_roots }
     }
 
     /// Traces the whole heap in one go. No major is under way.

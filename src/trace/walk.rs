@@ -195,6 +195,12 @@ impl<H: Host, const YOUNG: bool, const SHADE: bool> Reporter for Walk<'_, H, YOU
     }
 
     fn ambiguous(&self, word: usize) {
+        // Deep stacks are mostly of old objects, which the bitmaps alone can show to need nothing.
+        let Some(granule) = self.heap.granule_at(word) else { return };
+        let settled = if SHADE { self.marked.has(granule) } else { self.old.has(granule) };
+        if settled && !self.pinning && !self.seen.has(granule) {
+            return;
+        }
         let Some(target) = self.heap.object_at(word) else { return };
         self.pinned(target);
         if YOUNG && self.seen.has(target) && self.old.has(target) {

@@ -96,7 +96,12 @@ keep old blocks on the young list:
   from: "survivors > 0\n"
   to: "true\n"
   tests: "work::"
-skip the final rescan:
+skip the final rescan of the roots:
+  file: src/trace/mod.rs
+  from: "walk.roots();\n        scanned"
+  to: "unshading.roots();\n        scanned"
+  tests: "programs::"
+end a major with objects still grey:
   file: src/collector/cycles.rs
   from: "self.ready_to_end.take() && self.try_to_end_major()"
   to: "self.ready_to_end.take()"

@@ -5,10 +5,10 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tally::collector::{Page, Stress};
 use tally::compact::Compaction;
-use tally::config::{MemoryLimit, Torture};
+use tally::config::Torture;
 use tally::policy::Dice;
 
-use crate::mock::{Cleanup, Hold, Id, MB, MS, SECOND, SLOT_SIZES, Spec, World};
+use crate::mock::{Cleanup, Hold, Id, MS, SECOND, SLOT_SIZES, Spec, World};
 
 #[derive(Clone, Copy, Debug)]
 enum Action {
@@ -243,17 +243,17 @@ impl Program {
     fn configure(&mut self) {
         let [nursery, slices, random, poison, moves] = [2, 2, 3, 3, 4].map(|sides| self.one_in(sides));
         let [verify, safe, minors_only, forbidden, compacts] = [3, 8, 6, 6, 10].map(|sides| self.one_in(sides));
-        let [stressed, lazy_sweep, limited] = [12, 2, 4].map(|sides| self.one_in(sides));
+        let [stressed, lazy_sweep, trips] = [12, 2, 4].map(|sides| self.one_in(sides));
         let (tick_ns, world) = (self.one_of([20_000, 200_000, 2 * MS]), &self.world);
         world.configure(|settings| {
             settings.torture = Torture { seed: 0, nursery, slices, random, poison, moves };
             (settings.verify, settings.safe, settings.allow_full_mark) = (verify, safe, !minors_only);
-            settings.memory_limit = if limited { MemoryLimit::Bytes(2 * MB) } else { MemoryLimit::Off };
         });
         let stress = Stress { minors_only: nursery, lazy_sweep, full_after_malloc: random };
         world.gc.set_stress(stressed.then_some(stress), world.host().mutator.get());
         world.gc.auto_compact.set(compacts);
         world.host().forbidden.set(forbidden);
+        world.host().trips_over_garbage.set(trips);
         world.host().tick_ns.set(tick_ns);
     }
 

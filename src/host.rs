@@ -93,10 +93,6 @@ pub unsafe trait Host {
     /// Starts fetching what [`Host::free`] will touch outside the slot.
     fn prepare_free(&self, _obj: Obj) {}
     fn free(&self, obj: Obj) -> Freed;
-    /// Whether unswept garbage has been costing the program something, so that it should be swept at once.
-    fn trips_over_garbage(&self) -> bool {
-        false
-    }
     /// Turns inline scanning and skipped frees off, or back on.
     fn set_cautious(&self, cautious: bool);
 

@@ -6,7 +6,7 @@
 
 use std::mem::MaybeUninit;
 
-use crate::heap::{Heap, Place, SizeClass};
+use crate::heap::{Amount, Heap, Place, SizeClass};
 use crate::host::{Freed, Host, PlainTest};
 use crate::units::{BlockId, GRANULES, Obj, WORDS, bits, prefetch};
 
@@ -128,4 +128,21 @@ pub fn bury(heap: &Heap, obj: Obj) {
     class.freed.update(|slots| slots + 1);
     heap.block(obj.block()).used.update(|used| used - 1);
     heap.refile(obj.block());
+}
+
+/// Takes back the verdict on a dead object that has not been swept. All that it refers to must be alive.
+pub fn revive(heap: &Heap, obj: Obj) {
+    if !heap.is_garbage(obj) {
+        return;
+    }
+    let amount = Amount::of(1, heap.class_of(obj.block()));
+    if heap.old.has(obj) {
+        heap.marked.insert(obj);
+        heap.old_objects.update(|old| old + amount);
+        heap.old_garbage_bytes.update(|bytes| bytes - amount.bytes);
+    } else {
+        heap.aged.insert(obj);
+        heap.note_young(obj.block());
+        heap.young_garbage_bytes.update(|bytes| bytes - amount.bytes);
+    }
 }

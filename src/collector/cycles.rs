@@ -139,7 +139,6 @@ impl<H: Host> Collector<H> {
         }
         self.books.promoted_bytes.update(|bytes| bytes + census.promoted.bytes);
         self.books.young_survivors.set(census.aged);
-        self.prompt_sweeps.update(|left| left.saturating_sub(1));
         self.queued_blocks.set(self.heap.unswept_blocks());
         self.queued_ns.set(self.host.now_ns());
         census

@@ -78,8 +78,6 @@ pub struct Collector<H> {
     /// How many blocks the last collection queued for sweeping.
     queued_blocks: Cell<usize>,
     queued_ns: Cell<u64>,
-    /// For how many more collections young garbage is swept as soon as possible.
-    prompt_sweeps: Cell<u32>,
     last_minor_ns: Cell<u64>,
     last_checkpoint_ns: Cell<u64>,
     /// How many more allocations are each to be a checkpoint.
@@ -124,7 +122,6 @@ impl<H: Host> Collector<H> {
             sweep_cursor: Cell::new(None),
             queued_blocks: Cell::new(0),
             queued_ns: Cell::new(now_ns),
-            prompt_sweeps: Cell::new(0),
             last_minor_ns: Cell::new(now_ns),
             last_checkpoint_ns: Cell::new(now_ns),
             leash: Cell::new(0),

@@ -20,8 +20,6 @@ const SWEPT_BY: f64 = 0.9;
 const SWEPT_WITHIN_NS: u64 = 500_000_000;
 /// How many blocks an allocation may sweep for a major, in the hope of finding room.
 const DEMAND_BLOCKS: usize = 16;
-/// For how many collections sweeping stops being lazy once the host has tripped over garbage.
-const PROMPT_SWEEPS: u32 = 256;
 
 impl<H: Host> Collector<H> {
     pub(super) fn sweep_for_allocation(&self, class: Option<&SizeClass>) {
@@ -33,10 +31,7 @@ impl<H: Host> Collector<H> {
         let unswept = heap.unswept_blocks();
         if unswept > 0 {
             let allowed = self.queued_blocks.get() as f64 * (1.0 - self.young_progress() / SWEPT_BY);
-            if self.host.trips_over_garbage() {
-                self.prompt_sweeps.set(PROMPT_SWEEPS);
-            }
-            let hurry = self.prompt_sweeps.get() > 0 || self.host.now_ns() - self.queued_ns.get() >= SWEPT_WITHIN_NS;
+            let hurry = self.host.now_ns() - self.queued_ns.get() >= SWEPT_WITHIN_NS;
             let behind = if hurry { unswept } else { unswept.saturating_sub(allowed as usize) };
             if behind >= STEP_BLOCKS.min(unswept) || class.is_none() || needy().is_some() {
                 let least = if class.is_some() { STEP_BLOCKS } else { 1 };

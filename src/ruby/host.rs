@@ -13,9 +13,6 @@ use crate::host::{Event, Freed, Host, Reporter, Visitor};
 use crate::os::{clock, memory};
 use crate::units::{Obj, prefetch};
 
-/// In one collection's sweep.
-const DEAD_STRINGS_TOLERATED: u64 = 16;
-
 /// The `Cell`s are guarded by the VM lock.
 pub struct Ruby {
     pub objspace: Cell<*mut c_void>,
@@ -28,8 +25,6 @@ pub struct Ruby {
     reporter: Cell<Option<NonNull<dyn Reporter>>>,
     pub updating: Cell<bool>,
     reports_frees: Cell<bool>,
-    /// Times since the last marking that the VM's table of interned strings has leaked an entry, on meeting a dead one.
-    pub dead_strings_met: AtomicU64,
     pub layouts: Layouts,
     pub moves: MoveCounter,
     pub weak: WeakCounts,
@@ -65,7 +60,6 @@ impl Ruby {
             reporter: Cell::new(None),
             updating: Cell::new(false),
             reports_frees: Cell::new(false),
-            dead_strings_met: AtomicU64::new(0),
             layouts: Layouts::default(),
             moves: MoveCounter::default(),
             weak: WeakCounts::default(),
@@ -211,7 +205,6 @@ unsafe impl Host for Ruby {
     }
 
     fn marking_finished(&self) {
-        self.dead_strings_met.store(0, Relaxed);
         let (seen, cleared) = (self.weak.seen.take(), self.weak.cleared.take());
         self.weak.latest.store(seen.max(cleared), Relaxed);
         self.weak.latest_retained.store(seen.saturating_sub(cleared), Relaxed);
@@ -249,10 +242,6 @@ unsafe impl Host for Ruby {
             return Freed::Now;
         }
         if self.free_object(obj) { Freed::Now } else { Freed::Deferred }
-    }
-
-    fn trips_over_garbage(&self) -> bool {
-        self.dead_strings_met.load(Relaxed) > DEAD_STRINGS_TOLERATED && self.dead_strings_met.swap(0, Relaxed) > 0
     }
 
     fn set_cautious(&self, cautious: bool) {

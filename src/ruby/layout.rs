@@ -188,6 +188,15 @@ impl Layouts {
         }
     }
 
+    /// If `obj` is an interned string that refers to nothing but its class: that class.
+    #[allow(dead_code, reason = "only one version needs it")]
+    pub fn class_of_bare_interned(&self, obj: Obj) -> Option<usize> {
+        let bits = obj.header() & (KIND | FINALIZE | abi::SIDE_DATA | SHARED | STRING_INTERNED);
+        let bare = self.in_force() != Trust::Nothing && bits == vm::RUBY_T_STRING as usize | STRING_INTERNED;
+        // SAFETY: every object has a class word.
+        bare.then(|| unsafe { *words(obj, 1) })
+    }
+
     /// The malloc block whose freeing is all the clean-up that a dead string or array needs.
     #[inline(always)]
     pub fn lone_buffer(&self, obj: Obj) -> Option<*mut c_void> {

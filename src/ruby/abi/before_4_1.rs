@@ -6,6 +6,7 @@ use crate::ruby::forward::forward;
 use crate::ruby::host::Ruby;
 use crate::ruby::layout::{self, UNDEF};
 use crate::ruby::{Space, vm};
+use crate::sweep;
 use crate::units::Obj;
 
 /// Ruby's tests assume that each is twice the last.
@@ -66,11 +67,23 @@ extern "C" fn rb_gc_impl_pointer_to_heap_p(space: &Space, address: usize) -> boo
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_garbage_object_p(space: &Space, value: usize) -> bool {
     space.heap_object(value).is_some_and(|obj| {
-        let (kind, unswept) = (layout::kind(obj), space.collector.heap.is_garbage(obj));
-        // 4.0 then takes the string out of its table without counting it out, so that the table doubles for ever.
-        if cfg!(ruby = "4.0") && unswept && kind == vm::RUBY_T_STRING {
-            space.host().dead_strings_met.fetch_add(1, Relaxed);
+        matches!(layout::kind(obj), vm::RUBY_T_NONE | vm::RUBY_T_MOVED | vm::RUBY_T_ZOMBIE)
+            || (space.collector.heap.is_garbage(obj) && !(cfg!(ruby = "4.0") && revive_interned(space, obj)))
+    })
+}
+
+/// When 4.0 meets a dead string in its table of interned ones, it empties the entry but goes on counting it, so that
+/// the table doubles for ever. The VM was about to make an equal string, and is given this one back instead.
+#[inline(never)]
+fn revive_interned(space: &Space, obj: Obj) -> bool {
+    // SAFETY: the VM sets this at boot. String is a root, so it is alive.
+    let string_class = unsafe { vm::rb_cString } as usize;
+    space.locked(|collector| {
+        let revivable =
+            !collector.in_pause() && collector.host.layouts.class_of_bare_interned(obj) == Some(string_class);
+        if revivable {
+            sweep::revive(&collector.heap, obj);
         }
-        unswept || matches!(kind, vm::RUBY_T_NONE | vm::RUBY_T_MOVED | vm::RUBY_T_ZOMBIE)
+        revivable
     })
 }

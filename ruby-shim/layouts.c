@@ -43,13 +43,23 @@ hash_of(int count)
     return hash;
 }
 
-/* Two, so that Object's instances keep their usual size. */
 static VALUE
 with_variables(VALUE obj)
 {
     rb_ivar_set(obj, rb_intern("first"), element());
     rb_ivar_set(obj, rb_intern("last"), element());
     return obj;
+}
+
+/* A class learns from an instance how many variables to make room for, and its subclasses add that to their own. So
+ * this is an exception like one that the VM makes anyway. */
+static VALUE
+plain_object(void)
+{
+    VALUE error = rb_obj_alloc(rb_eNoMemError);
+    rb_ivar_set(error, rb_intern("mesg"), element());
+    rb_ivar_set(error, rb_intern("bt"), rb_ary_new());
+    return error;
 }
 
 static VALUE
@@ -78,7 +88,7 @@ layouts_probe(TallySpace *space)
         {with_variables(array_of(2)), false},
         {hash_of(3), true},
         {hash_of(10), false},
-        {with_variables(rb_obj_alloc(rb_cObject)), true},
+        {plain_object(), true},
         {rb_range_new(element(), Qnil, 0), true},
         {rb_float_new_in_heap(1e300), true},
         {rb_dbl2big(1e20), true},

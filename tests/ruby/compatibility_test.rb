@@ -94,6 +94,13 @@ class CompatibilityTest < TallyTest
     objects.map { |object| JSON.parse(ObjectSpace.dump(object)).fetch("flags", {}).slice("wb_protected", "old") }
   end
 
+  like_default "the slot sizes of plain objects" do
+    (0..9).map do |count|
+      definition = "def initialize = (#{Array.new(count) { |i| "@v#{i} = 1" }.join(';')})"
+      Fixture.slot_size(Class.new { class_eval(definition) }.new)
+    end
+  end
+
   portable "stat can be stubbed and restored" do
     original = GC.method(:stat)
     $VERBOSE = nil

@@ -98,8 +98,8 @@ keep old blocks on the young list:
   tests: "work::"
 skip the final rescan of the roots:
   file: src/trace/mod.rs
-  from: "walk.roots();\n        scanned"
-  to: "unshading.roots();\n        scanned"
+  from: "walk.roots();\n        let"
+  to: "unshading.roots();\n        let"
   tests: "programs::"
 end a major with objects still grey:
   file: src/collector/cycles.rs

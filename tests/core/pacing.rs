@@ -116,6 +116,21 @@ fn a_spike_is_given_back_during_light_work() {
 }
 
 #[test]
+fn a_program_that_hardly_allocates_still_finishes_its_major() {
+    let world = World::new();
+    world.grow_list(0, 200_000, 32);
+    world.tenure();
+    let world = world.automatic();
+    world.host().scan_ns.set(200);
+    world.request(true, false, false);
+    for _ in 0..1000 {
+        world.litter(5, 32);
+        world.host().pass_time(10 * MS);
+    }
+    assert!(!world.is_collecting());
+}
+
+#[test]
 fn a_major_that_is_not_allowed_waits_for_an_idle_moment() {
     let world = World::new().automatic();
     world.configure(|settings| settings.allow_full_mark = false);

@@ -235,6 +235,10 @@ unsafe impl Host for Mock {
         true
     }
 
+    fn prepare_scan(&self, obj: Obj) {
+        assert!([slot::NODE, slot::LINK].contains(&slot::tag(obj)), "{obj} is about to be scanned");
+    }
+
     fn clear_weak(&self, holder: Obj, reporter: &dyn Reporter) {
         self.report(&self.graph.node_at(holder).fields, reporter);
     }
@@ -250,6 +254,10 @@ unsafe impl Host for Mock {
 
     fn plain_test(&self) -> Plain {
         Plain(!self.cautious.get())
+    }
+
+    fn prepare_free(&self, obj: Obj) {
+        assert!(self.gc().heap.is_garbage(obj), "{obj} is about to be freed");
     }
 
     fn free(&self, obj: Obj) -> Freed {

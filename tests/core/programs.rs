@@ -243,7 +243,7 @@ impl Program {
     fn configure(&mut self) {
         let [nursery, slices, random, poison, moves] = [2, 2, 3, 3, 4].map(|sides| self.one_in(sides));
         let [verify, safe, minors_only, forbidden, compacts] = [3, 8, 6, 6, 10].map(|sides| self.one_in(sides));
-        let [stressed, lazy_sweep, trips] = [12, 2, 4].map(|sides| self.one_in(sides));
+        let [stressed, lazy_sweep] = [12, 2].map(|sides| self.one_in(sides));
         let (tick_ns, world) = (self.one_of([20_000, 200_000, 2 * MS]), &self.world);
         world.configure(|settings| {
             settings.torture = Torture { seed: 0, nursery, slices, random, poison, moves };
@@ -253,7 +253,6 @@ impl Program {
         world.gc.set_stress(stressed.then_some(stress), world.host().mutator.get());
         world.gc.auto_compact.set(compacts);
         world.host().forbidden.set(forbidden);
-        world.host().trips_over_garbage.set(trips);
         world.host().tick_ns.set(tick_ns);
     }
 

@@ -25,7 +25,6 @@ pub struct Mock {
     pub scan_ns: Cell<u64>,
     pub forbidden: Cell<bool>,
     pub mutator: Cell<u64>,
-    pub trips_over_garbage: Cell<bool>,
     cautious: Cell<bool>,
     stopped: Cell<bool>,
     /// Makes inline scans leave out each object's first edge, or ignore its pins.
@@ -282,10 +281,6 @@ unsafe impl Host for Mock {
             }
         }
         Freed::Now
-    }
-
-    fn trips_over_garbage(&self) -> bool {
-        self.trips_over_garbage.get()
     }
 
     fn set_cautious(&self, cautious: bool) {

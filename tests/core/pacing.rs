@@ -71,18 +71,46 @@ fn a_major_keeps_to_the_pause_target_at_any_size_and_lets_minors_run() {
 
 #[test]
 fn a_slice_counts_a_container_by_its_size() {
-    let world = World::new();
-    let table = world.rooted(0, Spec::container(30));
-    (0..30).for_each(|field| _ = world.child(table, field, Spec::container(20_000)));
-    world.tenure();
-    world.host().scan_ns.set(MS / 2);
-    world.host().most_scans_in_a_pause.set(0);
-    world.request(true, false, false);
-    world.step_until(|| {
-        world.host().pass_time(MS);
-        !world.is_collecting()
-    });
-    assert!(world.host().most_scans_in_a_pause.get() <= 4);
+    for inline in [false, true] {
+        let world = World::new();
+        let table = world.rooted(0, Spec::container(12));
+        for field in 0..12 {
+            let row = world.child(table, field, Spec { inline, ..Spec::container(20_000) });
+            (0..20_000).for_each(|field| world.store(row, field, table));
+        }
+        world.tenure();
+        world.host().scan_ns.set(MS / 2);
+        world.host().most_scans_in_a_pause.set(0);
+        world.request(true, false, false);
+        world.step_until(|| {
+            world.host().pass_time(MS);
+            !world.is_collecting()
+        });
+        assert!(world.host().most_scans_in_a_pause.get() <= 4);
+    }
+}
+
+#[test]
+fn what_is_in_flight_at_each_minor_is_not_promoted() {
+    let world = World::new().automatic();
+    for _ in 0..6 {
+        world.graph().lists[0].take();
+        world.grow_list(0, 10_000, 32);
+        let minors = world.minors();
+        while world.minors() == minors {
+            world.litter(1, LARGE);
+        }
+    }
+    assert_eq!(world.stat().promoted_bytes, 0);
+}
+
+#[test]
+fn a_heap_that_is_being_built_is_not_traced_twice() {
+    const LINKS: usize = 600_000;
+    let world = World::new().automatic();
+    world.configure(|settings| settings.allow_full_mark = false);
+    world.grow_list(0, LINKS, 40);
+    assert!(world.minors() > 3 && world.host().scans.get() < LINKS as u64 * 3 / 2);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Counts the work that a collection does, to show what it does not depend on.
 
 use tally::host::Event;
+use tally::trace::Tenure;
 
 use crate::mock::{Cleanup, Hold, Spec, World};
 
@@ -41,11 +42,11 @@ fn a_minor_s_work_is_unchanged_when_the_old_heap_grows_tenfold() {
 #[test]
 fn a_store_into_a_huge_container_does_not_rescan_it() {
     let world = World::new();
-    let table = world.rooted(0, Spec::container(100_000));
+    let table = world.rooted(0, Spec::container(4000));
     world.tenure();
     let scans = world.node(table).scans.get();
-    for round in 0..20 {
-        let children = [0, 500, 99_000].map(|field| world.child(table, field + round, Spec::RECORD));
+    for round in 0..400 {
+        let children = [0, 500, 3000].map(|field| world.child(table, field + round, Spec::RECORD));
         assert_eq!(work_of(&world, || world.minor())[0], 3);
         assert!(children.iter().all(|&child| world.is_live(child)));
     }
@@ -78,6 +79,31 @@ fn a_container_that_is_written_all_over_does_not_promote_all_that_passes_through
     (0..20_000).for_each(|store| _ = world.child(table, store % 2000, Spec::RECORD));
     world.minor();
     assert!(world.stat().old_objects < 2000);
+}
+
+#[test]
+fn a_minor_asks_again_only_the_holders_whose_weak_targets_are_in_doubt() {
+    let world = World::new();
+    let old = world.rooted(0, Spec::RECORD);
+    world.tenure();
+    for (root, target) in [(1, old), (2, world.make(Spec::RECORD))] {
+        world.store_as(world.rooted(root, Spec::RECORD), 0, target, Hold::Weak);
+    }
+    world.minor();
+    assert_eq!(world.host().weak_rescans.get(), 1);
+}
+
+#[test]
+fn a_minor_tells_the_cost_of_stores_from_that_of_the_roots() {
+    let world = World::new();
+    let parent = world.rooted(0, Spec::RECORD);
+    world.tenure();
+    world.child(parent, 0, Spec::RECORD);
+    world.grow_list(0, 10, 40);
+    world.host().tick_ns.set(0);
+    world.host().scan_ns.set(7);
+    let effort = world.gc.tracer.trace_young(&world.gc.heap, world.host(), Tenure::Aged);
+    assert_eq!((effort.scanned, effort.barrier_ns, effort.from_roots), (12, 2 * 7, 10));
 }
 
 #[test]

@@ -38,6 +38,7 @@ pub struct Mock {
     events: [Cell<u64>; 5],
     pub markings: Cell<u64>,
     pub scans: Cell<u64>,
+    pub weak_rescans: Cell<u64>,
     pub frees: Cell<u64>,
     pub moves: Cell<u64>,
     scans_before_pause: Cell<u64>,
@@ -239,6 +240,7 @@ unsafe impl Host for Mock {
     }
 
     fn clear_weak(&self, holder: Obj, reporter: &dyn Reporter) {
+        self.weak_rescans.update(|rescans| rescans + 1);
         self.report(&self.graph.node_at(holder).fields, reporter);
     }
 

@@ -27,6 +27,7 @@ pub use table::{Bitmap, Table, bit_of, count};
 
 use crate::units::{BlockId, GRANULE_SHIFT, GRANULES, MAX_CLASSES, Obj, WORDS, bits};
 use block::{Link, List};
+use pool::Supply;
 
 /// A number of objects and their bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -85,8 +86,7 @@ pub struct Heap {
     generation: Cell<u8>,
     /// Whether swept blocks are quarantined.
     pub hold_back: Cell<bool>,
-    /// Set when no block could be had; lets the spare ones be used.
-    starved: Cell<bool>,
+    supply: Cell<Supply>,
 
     /// Old objects, less those found dead.
     pub old_objects: Cell<Amount>,
@@ -122,7 +122,7 @@ impl Heap {
             epoch: Cell::new(0),
             generation: Cell::new(0),
             hold_back: Cell::new(false),
-            starved: Cell::new(false),
+            supply: Cell::new(Supply::Ample),
             old_objects: Cell::default(),
             spent_bytes: Cell::new(0),
             young_garbage_bytes: Cell::new(0),

@@ -15,6 +15,15 @@ const SPARE_BLOCKS: usize = 8;
 /// The most blocks that one system call gives back.
 const RELEASE_BATCH: usize = 64;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Supply {
+    Ample,
+    /// No block could be had, so the spare ones may be used.
+    Starved,
+    /// Blocks have been freed since, but the heap has not been able to grow.
+    Recovered,
+}
+
 impl Heap {
     fn list_of(&self, id: BlockId) -> Option<&List> {
         let (block, class) = (self.block(id), self.class_of(id));
@@ -125,7 +134,8 @@ impl Heap {
     /// Takes a block with nothing in it, growing the heap if there is none.
     pub fn take_empty(&self, class: &SizeClass) -> Option<BlockId> {
         let spare = || self.classes.iter().max_by_key(|class| class.empty.count())?.empty.oldest();
-        let id = match class.empty.newest().or_else(spare) {
+        let reusable = !self.unused_blocks_are_reserved();
+        let id = match class.empty.newest().or_else(spare).filter(|_| reusable) {
             Some(id) => {
                 self.move_to(id, Place::Taken);
                 if self.class_of(id).index != class.index {
@@ -135,7 +145,7 @@ impl Heap {
                 id
             }
             None => {
-                let id = self.released.newest().or_else(|| self.grow())?;
+                let id = self.released.newest().filter(|_| reusable).or_else(|| self.grow())?;
                 self.move_to(id, Place::Taken);
                 memory::prefault(id.start(), BLOCK_BYTES);
                 class.total_blocks.update(|total| total + 1);
@@ -151,17 +161,29 @@ impl Heap {
         Some(id)
     }
 
+    /// Once the arena's spare blocks have been spent, the last unused ones stand in for them.
+    fn unused_blocks_are_reserved(&self) -> bool {
+        if self.supply.get() == Supply::Ample {
+            return false;
+        }
+        let few = self.empty_blocks() + self.released.count() <= SPARE_BLOCKS;
+        if !few {
+            self.supply.set(Supply::Recovered);
+        }
+        few && self.supply.get() == Supply::Recovered
+    }
+
     fn grow(&self) -> Option<BlockId> {
         let id = self.arena.extend(SPARE_BLOCKS);
         if id.is_some() {
-            self.starved.set(false);
+            self.supply.set(Supply::Ample);
         }
-        id.or_else(|| self.starved.get().then(|| self.arena.extend(0))?)
+        id.or_else(|| (self.supply.get() == Supply::Starved).then(|| self.arena.extend(0))?)
     }
 
     /// The program is about to be told that it is out of memory.
     pub fn note_starved(&self) {
-        self.starved.set(true);
+        self.supply.set(Supply::Starved);
     }
 
     /// Gives back up to `most` of the empty blocks that have waited longest, and returns how many.

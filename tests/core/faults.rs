@@ -22,7 +22,8 @@ fn a_full_heap_refuses_has_room_for_the_exception_and_recovers() {
     world.check();
 
     world.graph().lists[0].take();
-    assert_eq!(fill(&world, 1, 8192), 23 * 8);
+    assert_eq!(fill(&world, 1, 8192), 15 * 8);
+    assert_eq!(fill(&world, 1, 8192), 8 * 8, "the second exception has room too");
     world.finish();
 }
 

@@ -2,3 +2,10 @@
 # They still run, and a crash or a hang in one still counts.
 TestGc#test_gc_parameter: expects the default's echo of each tuning variable under -w, and its formulas for the limits
 TestGc#test_old_to_young_reference: expects an object to stay young for three collections; tally promotes at the second
+TestGc#test_stat_constraints: expects no empty page to be held, as the default frees them at once
+TestGc#test_thrashing_for_young_objects: expects no empty page, and no page ever freed; tally's nursery leaves some
+
+# These wait without a bound for the default's tuning, so they cannot be run.
+not run:
+  TestGc#test_gc_parameter_init_slots: >-
+    allocates garbage until each size class has the default's 10,000 initial slots, which a smaller nursery never needs

@@ -57,7 +57,13 @@ logs = File.expand_path(options[:logs] || "#{cache}/test-all/#{run_name}")
 FileUtils.mkdir_p(logs)
 puts "#{RUBY_DESCRIPTION}\nlogs: #{logs}"
 build.prepare
-tally, default = [options[:library], nil].map { |library| Worker.new(library, logs, options[:timeout]) }
+
+exclusions = YAML.safe_load_file("#{__dir__}/../exclusions/#{series}.yml")
+not_run = exclusions.delete("not run") || {}
+unexplained = exclusions.merge(not_run).reject { |_, reason| reason.is_a?(String) && !reason.strip.empty? }
+parser.abort("no reason is given for excluding #{unexplained.keys.join(', ')}") unless unexplained.empty?
+not_run.each { |name, reason| puts "skipped #{name}: #{reason}" }
+tally, default = [options[:library], nil].map { |library| Worker.new(library, logs, options[:timeout], not_run.keys) }
 
 units.map(&:suite).uniq.product([tally, default]) do |suite, worker|
   results = worker.run(suite.probe).values
@@ -67,10 +73,6 @@ units.map(&:suite).uniq.product([tally, default]) do |suite, worker|
   parser.abort("#{suite.name}: the tests or their child processes do not run under #{worker.label}")
 end
 puts "tests and their child processes load #{tally.label}"
-
-exclusions = YAML.safe_load_file("#{__dir__}/../exclusions/#{series}.yml") || {}
-unexplained = exclusions.reject { |_, reason| reason.is_a?(String) && !reason.strip.empty? }
-parser.abort("no reason is given for excluding #{unexplained.keys.join(', ')}") unless unexplained.empty?
 
 comparison = Comparison.new(tally, default, exclusions, pattern: options[:name], full: options[:"full-default"])
 report = Report.new(units.size, exclusions)

@@ -13,10 +13,12 @@ class Worker
     def fatal? = %w[crash hang].include?(status)
   end
 
-  def initialize(library, logs, timeout)
+  # The tests named in `never` are not run.
+  def initialize(library, logs, timeout, never)
     @library = library
     @logs = logs
     @timeout = timeout
+    @never = never
   end
 
   def label = @library || "default"
@@ -26,7 +28,7 @@ class Worker
     results = {}
     loop do
       log = new_log(unit)
-      events, ending = launch(unit, { only: only, except: results.keys, pattern: pattern }, log)
+      events, ending = launch(unit, { only: only, except: results.keys + @never, pattern: pattern }, log)
       victim = read(events, results, log)
       results[victim || PROCESS] = Result.new(ending, log) if ending
       return results unless ending && victim

@@ -23,9 +23,10 @@ class Comparison
 
   private
 
-  # Skipped tests are compared too, since tests skip what a collector lacks.
+  # Skipped tests are compared too, since tests skip what a collector lacks. What fails outside a test, as a check for
+  # leaks does, cannot be run by name.
   def baseline(unit, doubtful)
-    return @default.run(unit, pattern: @pattern) if @full || doubtful.include?(Worker::PROCESS)
+    return @default.run(unit, pattern: @pattern) if @full || doubtful.any? { |name| outside_tests?(name) }
 
     doubtful.empty? ? {} : @default.run(unit, only: doubtful)
   end
@@ -34,11 +35,13 @@ class Comparison
   def judge(unit, name, ours, theirs)
     return ours.status == "pass" ? :passed : :skipped unless ours.bad?
     return :shared if ours.status == theirs&.status
-    return :failed if ours.fatal? || name == Worker::PROCESS
+    return :failed if ours.fatal? || outside_tests?(name)
     return :excluded if @exclusions.key?(name)
 
     passes_alone?(unit, name) ? :flaky : :failed
   end
+
+  def outside_tests?(name) = name.end_with?(Worker::PROCESS, "(outside any example)")
 
   def passes_alone?(unit, name)
     again = @tally.run(unit, only: [name])

@@ -1,6 +1,6 @@
 /* Defining and running finalizers. Both call Ruby code, so they are done here, with no lock held.
  *
- * An object's finalizers are a hidden array of its id and then its callables. It is replaced, never changed. */
+ * An object's finalizers are a hidden pair of its id and an array of callables, which its copies share. */
 #include "shim.h"
 
 RUBY_EXPORTS void rb_gc_run_obj_finalizer(VALUE id, long count, VALUE (*callable)(long, void *), void *data);
@@ -12,36 +12,42 @@ static rb_postponed_job_handle_t job;
 static bool running;
 
 static void
-store(TallySpace *space, VALUE obj, VALUE list)
+store(TallySpace *space, VALUE obj, VALUE callables)
 {
-    if (!tally_finalizers_set(space, obj, rb_obj_hide(list))) rb_memerror();
+    VALUE list = rb_obj_hide(rb_ary_new_from_args(2, rb_obj_id(obj), rb_obj_hide(callables)));
+    if (!tally_finalizers_set(space, obj, list)) rb_memerror();
     RB_GC_GUARD(list);
+}
+
+/* Or 0. */
+static VALUE
+callables_of(TallySpace *space, VALUE obj)
+{
+    VALUE list = RB_SPECIAL_CONST_P(obj) ? 0 : tally_finalizers_get(space, obj);
+    return list ? RARRAY_AREF(list, 1) : 0;
 }
 
 VALUE
 shim_define_finalizer(void *objspace, VALUE obj, VALUE callable)
 {
-    VALUE list = tally_finalizers_get(objspace, obj);
-    for (long i = 1; list && i < RARRAY_LEN(list); i++) {
-        if (RTEST(rb_equal(RARRAY_AREF(list, i), callable))) return RARRAY_AREF(list, i);
+    VALUE callables = callables_of(objspace, obj);
+    for (long i = 0; callables && i < RARRAY_LEN(callables); i++) {
+        if (RTEST(rb_equal(RARRAY_AREF(callables, i), callable))) return RARRAY_AREF(callables, i);
     }
 
     /* A comparison may have changed them. */
-    list = tally_finalizers_get(objspace, obj);
-    store(objspace, obj, rb_ary_push(list ? rb_ary_dup(list) : rb_ary_new_from_args(1, rb_obj_id(obj)), callable));
+    callables = callables_of(objspace, obj);
+    /* In 3.4, an object and its copies also share the finalizers that are defined later. */
+    if (callables && TALLY_RUBY < 40) rb_ary_push(callables, callable);
+    else store(objspace, obj, rb_ary_push(callables ? rb_ary_dup(callables) : rb_ary_new(), callable));
     return callable;
 }
 
 void
 shim_copy_finalizer(void *objspace, VALUE copy, VALUE original)
 {
-    if (RB_SPECIAL_CONST_P(original)) return;
-
-    VALUE list = tally_finalizers_get(objspace, original);
-    if (!list) return;
-    list = rb_ary_dup(list);
-    rb_ary_store(list, 0, rb_obj_id(copy));
-    store(objspace, copy, list);
+    VALUE callables = callables_of(objspace, original);
+    if (callables) store(objspace, copy, callables);
 }
 
 void
@@ -54,13 +60,13 @@ shim_copy_attributes(void *objspace, VALUE copy, VALUE original)
 static VALUE
 callable_at(long index, void *list)
 {
-    return RARRAY_AREF((VALUE)list, index + 1);
+    return RARRAY_AREF(RARRAY_AREF((VALUE)list, 1), index);
 }
 
 static void
 call(VALUE list)
 {
-    rb_gc_run_obj_finalizer(RARRAY_AREF(list, 0), RARRAY_LEN(list) - 1, callable_at, (void *)list);
+    rb_gc_run_obj_finalizer(RARRAY_AREF(list, 0), RARRAY_LEN(RARRAY_AREF(list, 1)), callable_at, (void *)list);
     RB_GC_GUARD(list);
 }
 

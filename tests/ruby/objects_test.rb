@@ -172,6 +172,13 @@ class ObjectsTest < TallyTest
     assert_operator rise(net_malloc) { intern.call(3_000_000) }, :<, 4 * MB
   end
 
+  def test_a_copy_shares_later_finalizers_as_under_the_default
+    program = "a = []; ObjectSpace.define_finalizer(a) { p 1 }; b = a.dup; ObjectSpace.define_finalizer(a) { p 2 }"
+    ours, theirs = [{}, { RUBY_GC_LIBRARY: nil }].map { |env| Child.run("-e", program, env:).stdout.split.sort }
+    assert_includes theirs, "2"
+    assert_equal theirs, ours
+  end
+
   def test_finalizers_run_at_exit_even_those_defined_by_finalizers
     output = Child.run("-e", <<~RUBY) { |child, dir| child.stdout + File.read("#{dir}/unflushed") }
       def later(text, &more) = ObjectSpace.define_finalizer(($kept ||= []).push(Object.new).last, proc { puts text; more&.call })

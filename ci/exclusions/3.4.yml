@@ -4,7 +4,7 @@ TestGc#test_gc_parameter: expects the default's echo of each tuning variable und
 TestGc#test_old_to_young_reference: expects an object to stay young for three collections; tally promotes at the second
 TestGc#test_stat_constraints: expects no empty page to be held, as the default frees them at once
 TestGc#test_thrashing_for_young_objects: expects no empty page, and no page ever freed; tally's nursery leaves some
-TestProcess#test_warmup_frees_pages: expects freed pages to be added, slot for slot, to what may be allocated before a collection
+TestProcess#test_warmup_frees_pages: expects the slots of freed pages to be added to heap_allocatable_slots
 
 # These wait without a bound for the default's tuning, so they cannot be run.
 not run:

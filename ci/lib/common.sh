@@ -31,23 +31,25 @@ debian_mirror() {
 }
 
 # private_apt deb|deb-src SUITE ARGS...
-# Runs apt-get against one Debian suite, leaving the system's own source lists alone.
-private_apt() {
+# Runs apt-get against one Debian suite, leaving the system's own source lists alone. Callers take turns, since apt
+# would fail the second.
+private_apt() (
   local kind=$1 suite=$2 mirror
   shift 2
   local state=$TALLY_CACHE/apt/$suite-$kind
   local options=(-qq -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/parts"
     -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state/cache" -o "APT::Sandbox::User=$(id -un)")
+  mkdir -p "$state"/{parts,lists/partial,cache/archives/partial}
+  exec 9>"$state/turn" && flock 9
   if [[ ! -e $state/ready ]]; then
     mirror=$(debian_mirror) || die "apt names no Debian archive"
-    mkdir -p "$state"/{parts,lists/partial,cache/archives/partial}
     printf '%s [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] %s %s main\n' \
       "$kind" "$mirror" "$suite" >"$state/sources.list"
     apt-get "${options[@]}" update --error-on=any
     touch "$state/ready"
   fi
   apt-get "${options[@]}" "$@"
-}
+)
 
 # Prints the interpreter of every host in the cache directory.
 cached_hosts() {

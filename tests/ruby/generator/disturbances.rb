@@ -18,8 +18,13 @@ module Disturbances
   def weak_references = 20.times { watchers.weak_reference(mutator.graph.wander) }
   def finalizers = 20.times { watchers.finalizer(mutator.graph.wander) }
   def object_ids = 20.times { watchers.identify(mutator.graph.wander) }
-  def fiber = Fiber.new { mutator.run(30) }.resume
   def stack_root = expect(Fixture.hold_on_stack { mutator.run(60) }, "a string on the machine stack was lost")
+
+  # Under any collector, some Rubies before 4.1 read a freed fiber if one that yielded to it is resumed (bug 22196).
+  def fiber
+    fiber = Fiber.new { mutator.run(30) }.tap(&:resume)
+    (@finished_fibers ||= []) << fiber if RUBY_VERSION < "4.1"
+  end
 
   # Once a Ractor has run, a walk shows only shareable objects, as kinds are.
   def heap_walk

@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod damaged_logs;
 mod doctor;
 mod install;
 mod ledgers;

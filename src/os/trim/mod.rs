@@ -4,7 +4,10 @@
 //! is a bare pthread: one that called malloc would be given an arena of its own. It shares only atomics, so a fork
 //! can leave no lock held.
 
+mod duty;
+
 use super::output::{BlockedSignals, SavedErrno};
+use duty::Duty;
 use std::ffi::{c_char, c_int, c_void};
 use std::io::Write;
 use std::sync::Arc;
@@ -18,16 +21,12 @@ type Mallctl = unsafe extern "C" fn(*const c_char, *mut c_void, *mut usize, *mut
 const STACK_BYTES: usize = 256 << 10;
 /// jemalloc 5's `MALLCTL_ARENAS_ALL`.
 const ALL_ARENAS: u32 = 4096;
-const IDLE: u64 = 0;
-/// Set beside the pid when a request arrives in mid-trim.
-const AGAIN: u64 = 1 << 32;
 
 pub struct Trimmer(Arc<Shared>);
 
 struct Shared {
     mallctl: Option<Mallctl>,
-    /// `IDLE`, or the pid whose thread is at work. Another pid was inherited through a fork, and means idle.
-    state: AtomicU64,
+    duty: Duty,
     cpu_ns: AtomicU64,
     trims: AtomicU64,
 }
@@ -47,17 +46,14 @@ impl Trimmer {
             libc::dlerror();
             mem::transmute::<*mut c_void, Option<Mallctl>>(address)
         };
-        Self(Arc::new(Shared { mallctl, state: IDLE.into(), cpu_ns: 0.into(), trims: 0.into() }))
+        Self(Arc::new(Shared { mallctl, duty: Duty::default(), cpu_ns: 0.into(), trims: 0.into() }))
     }
 
     /// Starts a trim and returns at once. If no thread can be started, there is no trim.
     pub fn request(&self) {
         let _errno = SavedErrno::save();
-        let pid = u64::from(process::id());
-        let claim = |state| Some(if state & !AGAIN == pid { pid | AGAIN } else { pid });
-        let (Ok(before) | Err(before)) = self.0.state.fetch_update(Ordering::AcqRel, Ordering::Acquire, claim);
-        if before & !AGAIN != pid && !self.spawn() {
-            self.0.state.store(IDLE, Ordering::Release);
+        if self.0.duty.request(process::id()) && !self.spawn() {
+            self.0.duty.abandon();
         }
     }
 
@@ -70,7 +66,7 @@ impl Trimmer {
     /// Waits until no trim is running.
     pub fn quiesce(&self) {
         let _errno = SavedErrno::save();
-        while self.0.state.load(Ordering::Acquire) & !AGAIN == u64::from(process::id()) {
+        while self.0.duty.is_busy(process::id()) {
             thread::sleep(Duration::from_micros(100));
         }
     }
@@ -108,7 +104,7 @@ impl Drop for Trimmer {
 }
 
 extern "C" fn run(shared: *mut c_void) -> *mut c_void {
-    // SAFETY: `Trimmer` keeps its `Shared` alive until `state` is idle, and setting that is this thread's last use.
+    // SAFETY: `Trimmer` keeps its `Shared` alive until `duty` is idle, and setting that is this thread's last use.
     let shared = unsafe { &*shared.cast::<Shared>() };
     // SAFETY: the name is a C string within the limit of 15 characters.
     unsafe { libc::pthread_setname_np(libc::pthread_self(), c"tally-trim".as_ptr()) };
@@ -117,9 +113,7 @@ extern "C" fn run(shared: *mut c_void) -> *mut c_void {
         shared.trim();
         let now_ns = thread_cpu_ns();
         shared.cpu_ns.fetch_add(now_ns - mem::replace(&mut counted_ns, now_ns), Ordering::Relaxed);
-        let next = |state| Some(if state & AGAIN == 0 { IDLE } else { state & !AGAIN });
-        let (Ok(before) | Err(before)) = shared.state.fetch_update(Ordering::AcqRel, Ordering::Acquire, next);
-        if before & AGAIN == 0 {
+        if !shared.duty.finish_round() {
             return ptr::null_mut();
         }
     }
@@ -195,7 +189,8 @@ mod tests {
     #[test]
     fn a_thread_that_a_fork_left_behind_is_not_waited_for() {
         let trimmer = Trimmer::new();
-        trimmer.0.state.store((u64::from(process::id()) + 1) | AGAIN, Ordering::Release);
+        let parent = process::id() + 1;
+        assert!(trimmer.0.duty.request(parent) && !trimmer.0.duty.request(parent));
         trimmer.quiesce();
         trimmer.request();
         trimmer.quiesce();

@@ -9,7 +9,7 @@ use crate::config::Tuning;
 const FIRST: u64 = 2 * MB;
 const SMALLEST: u64 = MB;
 const LARGEST: u64 = 32 * MB;
-/// It may always grow to this, or to an eighth of the old generation.
+/// It may always grow to this, or to a tenth of the old generation.
 const SMALL_HEAP_LARGEST: u64 = 4 * MB;
 /// Shares of the run spent in minors' marking, above which it grows and below which it shrinks.
 const GROW_ABOVE: f64 = 0.02;
@@ -123,6 +123,6 @@ impl Nursery {
 
     /// Keeps the nursery in proportion to the old generation.
     pub fn fit(&mut self, old_footprint: u64) {
-        self.bytes = self.bytes.min((old_footprint / 8).clamp(SMALL_HEAP_LARGEST, LARGEST)).max(self.floor);
+        self.bytes = self.bytes.min((old_footprint / 10).clamp(SMALL_HEAP_LARGEST, LARGEST)).max(self.floor);
     }
 }

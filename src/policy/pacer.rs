@@ -12,9 +12,9 @@ use crate::stats::cycle::MajorBy;
 const PRICE: f64 = 2e9;
 const LEAST_HEADROOM: u64 = 4 * MB;
 /// Headroom is at most a fifth of the live size, except for a grace of this many times the last major's cost. Then it
-/// is `GRACE_BASE` and a third; or all of the live size if that major freed little, for the heap is still being built.
+/// is a quarter, or `GRACE_LEAST`; or all of the live size if that major freed little, for the heap is being built.
 const GRACE_PER_COST: u64 = 8;
-const GRACE_BASE: u64 = 16 * MB;
+const GRACE_LEAST: u64 = 10 * MB;
 /// Old unprotected objects that minors may always rescan.
 const LEAST_SHADY: u64 = 2048;
 /// A heap that is not growing is still collected, in case most of it has died. The wait is the longer of a fixed time
@@ -168,7 +168,7 @@ impl Pacer {
         let kept_free =
             self.tuning.free_min_ratio.map_or(0, |ratio| scale(live.slots, (ratio / (1.0 - ratio)).min(4.0)));
         let least = self.least_headroom().max(kept_free);
-        self.headroom = if futile { most } else { best.min(most).min(GRACE_BASE + total / 3) }.max(least);
+        self.headroom = if futile { most } else { best.min(most).min(GRACE_LEAST.max(total / 4)) }.max(least);
         self.grace = Some((now_ns + GRACE_PER_COST * cost_ns, best.min(most).min(total / 5).max(least)));
         let share = self.tuning.unprotected_ratio.unwrap_or(0.01).min(1.0);
         self.shady_limit = (2 * shady).max(scale(objects, share)).max(LEAST_SHADY);

@@ -85,6 +85,17 @@ fn faster_promotion_earns_more_headroom_but_less_than_in_proportion() {
 }
 
 #[test]
+fn however_fast_garbage_is_promoted_it_adds_about_a_quarter() {
+    for live in [48 * MB, 400 * MB] {
+        let mut trace = untuned(live);
+        trace.run(10, 100 * MB);
+        trace.peak = 0;
+        trace.run(20, 100 * MB);
+        assert!((live / 5..=live / 4 + MB).contains(&(trace.peak - live)), "{} over {live}", trace.peak);
+    }
+}
+
+#[test]
 fn a_heap_that_does_not_grow_is_collected_ever_more_seldom() {
     let mut trace = untuned(100 * MB);
     trace.run(30, 0);

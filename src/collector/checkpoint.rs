@@ -101,6 +101,9 @@ impl<H: Host> Collector<H> {
                 return;
             }
             let by_malloc = self.malloc_increase() >= self.nursery.borrow().malloc_limit();
+            if by_malloc {
+                self.stopper.borrow_mut().place(self.trimmer.trims());
+            }
             self.collect_due(if by_malloc {
                 Cause::Malloc
             } else if progress >= 1.0 {

@@ -33,6 +33,7 @@ use crate::config::{Settings, Tuning};
 use crate::heap::Heap;
 use crate::host::Host;
 use crate::os::cgroup::Cgroup;
+use crate::os::stopper::Stopper;
 use crate::os::trim::Trimmer;
 use crate::policy::{Dice, Footprint, Limit, Nursery, Pacer, Scavenger};
 use crate::stats::Journal;
@@ -60,6 +61,7 @@ pub struct Collector<H> {
     dice: RefCell<Dice>,
     cgroup: Option<Cgroup>,
     trimmer: Trimmer,
+    stopper: RefCell<Stopper>,
 
     books: Books,
     latest: SharedLatest,
@@ -111,6 +113,7 @@ impl<H: Host> Collector<H> {
             dice: RefCell::new(Dice::new(settings.torture.seed)),
             cgroup: Cgroup::discover(),
             trimmer: Trimmer::new(),
+            stopper: RefCell::default(),
             books: Books::new(now_ns),
             latest: SharedLatest::default(),
             in_pause: AtomicBool::new(false),

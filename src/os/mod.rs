@@ -4,6 +4,7 @@ pub mod cgroup;
 pub mod clock;
 pub mod memory;
 pub mod output;
+pub mod stopper;
 pub mod trim;
 
 pub use output::warn;

@@ -41,6 +41,21 @@ class MemoryTest < TallyTest
     assert_predicate counter(:malloc_trims), :positive?
   end
 
+  # In a bare Ruby, whose malloc heap has no holes to take the buffers. A shrinking heap costs about 10,000 faults.
+  def test_buffers_that_die_young_are_not_given_back_and_faulted_in_again
+    needs_tally
+    child = Child.run("-e", <<~'RUBY')
+      faults = -> { Integer(File.read("/proc/self/stat").rpartition(")").last.split[7]) }
+      random = Random.new(1)
+      build = -> { 10_000.times { "<#{'x' * random.rand(20_000..220_000)}>" } }
+      build.call
+      before = faults.call
+      build.call
+      print faults.call - before
+    RUBY
+    assert_operator Integer(child.stdout), :<, 2500, child.to_s
+  end
+
   jemalloc = Dir["/usr/lib/*/libjemalloc.so.2"].first
   scenario "a spike of malloc buffers is returned under jemalloc", env: { LD_PRELOAD: jemalloc } do
     skip "libjemalloc2 is not installed" unless jemalloc

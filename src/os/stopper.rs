@@ -1,0 +1,28 @@
+//! Keeps glibc from shrinking its heap after a sweep, only to fault the same pages in again.
+//!
+//! `free` gives back what borders the top of the heap, and that is where the buffers of one nursery lie when they die
+//! together. A block allocated above them turns their space into a hole, which the next buffers reuse and a trim still
+//! releases. Raising `M_TRIM_THRESHOLD` would do the same, but in every thread's arena, where no trim reaches the top.
+
+use super::output::SavedErrno;
+
+/// Too large for most holes, and below the least size that glibc maps on its own. Nothing is stored in it.
+const BYTES: usize = 120 << 10;
+
+#[derive(Default)]
+pub struct Stopper {
+    block: Vec<u8>,
+    /// How many trims had been done when it was placed.
+    trims: u64,
+}
+
+impl Stopper {
+    /// Call it while the buffers are still allocated. It moves only upwards, except once after each trim.
+    pub fn place(&mut self, trims: u64) {
+        let _errno = SavedErrno::save();
+        let mut block = Vec::new();
+        if block.try_reserve_exact(BYTES).is_ok() && (block.as_ptr() > self.block.as_ptr() || trims != self.trims) {
+            *self = Self { block, trims };
+        }
+    }
+}

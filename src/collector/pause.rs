@@ -31,6 +31,8 @@ pub struct Timer {
 }
 
 impl<H: Host> Collector<H> {
+    /// Keeps a frame of its own, by which a sampling profiler tells a pause from the program.
+    #[inline(never)]
     pub(super) fn pause(&self, kind: PauseKind, work: impl FnOnce()) {
         let asked_ns = self.begin_pause(kind);
         work();
@@ -134,6 +136,7 @@ impl<H: Host> Collector<H> {
     }
 
     /// Times work that belongs to no collection, together with what the trimmer's thread has done meanwhile.
+    #[inline(never)]
     pub(super) fn outside(&self, work: impl FnOnce()) {
         let before_ns = self.host.cpu_ns();
         work();

@@ -21,6 +21,8 @@ const LEAST_SHADY: u64 = 2048;
 /// and a multiple of the cost of a major, and doubles for as long as the live size stays the same.
 const LEAST_WAIT: u64 = 2 * SECOND;
 const WAIT_PER_COST: u64 = 20;
+/// The multiple just after the live size has changed, when it is likeliest to be a spike.
+const FIRST_WAIT_PER_COST: u64 = 8;
 const MOST_PATIENCE: u64 = 64;
 const WORTH_A_TIMED_MAJOR: u64 = 24 * MB;
 /// Marking speed that is assumed until it has been measured.
@@ -123,7 +125,8 @@ impl Pacer {
     }
 
     pub fn due_by_time(&self, now_ns: u64, now: Footprint) -> bool {
-        let wait_ns = self.patience * LEAST_WAIT.max(WAIT_PER_COST * self.cost_ns);
+        let per_cost = if self.patience == 1 { FIRST_WAIT_PER_COST } else { WAIT_PER_COST };
+        let wait_ns = self.patience * LEAST_WAIT.max(per_cost * self.cost_ns);
         now.total() >= WORTH_A_TIMED_MAJOR && now_ns >= self.ended_ns + wait_ns
     }
 

@@ -106,13 +106,15 @@ fn a_heap_that_does_not_grow_is_collected_ever_more_seldom() {
 
 #[test]
 fn a_spike_that_has_died_is_collected_within_ten_seconds() {
-    let mut trace = untuned(20 * MB);
-    trace.run(3000, 0);
-    trace.live = 200 * MB;
-    trace.major();
-    (trace.live, trace.garbage) = (20 * MB, 180 * MB);
-    trace.run(9, 0);
-    assert_eq!(trace.garbage, 0);
+    for spike in [200 * MB, 1000 * MB] {
+        let mut trace = untuned(20 * MB);
+        trace.run(3000, 0);
+        trace.live = spike;
+        trace.major();
+        (trace.live, trace.garbage) = (20 * MB, spike - 20 * MB);
+        trace.run(9, 0);
+        assert_eq!(trace.garbage, 0, "of {spike}");
+    }
 }
 
 #[test]

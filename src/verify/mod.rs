@@ -77,12 +77,12 @@ impl<H: Host> Retrace<'_, H> {
     fn check_edge(&self, parent: Option<Obj>, child: Obj, strong: bool) -> Result<(), String> {
         let (heap, tracer) = (self.heap, self.tracer);
         let rescanned = |obj| [&tracer.remembered, &tracer.shady, &tracer.fresh].iter().any(|set| set.has(obj));
-        let relies_on_barrier = parent.filter(|&parent| heap.old.has(parent) && !rescanned(parent));
+        let exists = heap.slot_at(child.address()).is_some_and(|slot| heap.occupied.has(slot) && slot.header() != 0);
+        let relies_on_barrier = parent
+            .filter(|&parent| exists && heap.old.has(parent) && !rescanned(parent))
+            .filter(|&parent| !self.host.omits_barrier(parent, child));
         let is_black = |obj| tracer.is_marking() && heap.marked.has(obj) && !self.grey.contains(&obj);
-        let problem = if !heap
-            .slot_at(child.address())
-            .is_some_and(|slot| heap.occupied.has(slot) && slot.header() != 0)
-        {
+        let problem = if !exists {
             "which has been freed or moved"
         } else if relies_on_barrier.is_some() && !heap.old.has(child) && !tracer.logged.has(child) {
             "which is young, but is not remembered: a write barrier is missing"

@@ -36,6 +36,16 @@ class DiagnosticsTest < TallyTest
     assert_names_missed_barrier("GC.config(tally_verify: true); GC.start(full_mark: false)")
   end
 
+  scenario "the verifier passes an old method that reads a new class variable" do
+    Object.class_eval("class Shop; def self.price = @@price; end", __FILE__, __LINE__)
+    settle
+    Shop.class_variable_set(:@@price, 42) # rubocop:disable Style/ClassVars
+    assert_equal 42, Shop.price
+    assert_nil GC.verify_internal_consistency
+    settle
+    assert_equal 42, Shop.price
+  end
+
   scenario "the verifier passes a sound heap in every phase", env: SLICED do
     @heap = ballast(100_000)
     [-> { churn }, -> { start_major }, -> { start_sweep }, -> { GC.compact }].each do |step|

@@ -5,6 +5,7 @@
 //!   to delete with it. They apply to neither plain objects nor imemos.
 //! - `cleanup_bits`, `has_complex_shape`, `object_fields`, `imemo_fields` and `WORDS_BEFORE_MEMBERS`: the rest of
 //!   what `layout` needs.
+//! - `EDGES_WITHOUT_BARRIER`: the kinds of parent and child imemo between which the verifier expects none.
 //! - `State`, and the hooks that `host` calls.
 
 #[cfg(any(ruby = "3.4", ruby = "4.0"))]

@@ -17,10 +17,14 @@ const REFINEMENT_CACHE: usize = 1 << 19;
 const SHAPE_BYTES: usize = 40;
 const FIELD_COUNT_OFFSET: usize = 28;
 
+const ISEQ: usize = 7;
 const CVAR_ENTRY: usize = 9;
 const CALL_CACHE: usize = 11;
 const CONSTANT_CACHE: usize = 12;
 const FIELDS: usize = 13;
+
+/// A class variable's inline cache runs the barrier on the class instead, whose table holds the same entry.
+pub const EDGES_WITHOUT_BARRIER: &[(usize, usize)] = &[(ISEQ, CVAR_ENTRY)];
 
 #[derive(Default)]
 pub struct State {}

@@ -14,6 +14,7 @@ use crate::units::Obj;
 
 /// `build.rs` and the shim refuse every other build of 4.1.
 pub const VERIFIED_RELEASE: &str = "4.1.0";
+pub const EDGES_WITHOUT_BARRIER: &[(usize, usize)] = &[];
 pub const SLOT_SIZES: [u16; 12] = [32, 40, 64, 80, 96, 128, 160, 256, 512, 640, 768, 1024];
 /// A struct's fields object comes first.
 pub const WORDS_BEFORE_MEMBERS: usize = 1;

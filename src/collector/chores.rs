@@ -25,7 +25,6 @@ impl<H: Host> Collector<H> {
     }
 
     pub(super) fn observe_memory(&self, now_ns: u64) {
-        self.pacer.borrow_mut().tick(now_ns);
         let (empty, held) = (self.heap.empty_blocks(), self.heap.held_blocks());
         if self.scavenger.borrow_mut().observe(now_ns, empty, held, self.net_malloc()) {
             self.trimmer.request();

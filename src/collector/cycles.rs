@@ -179,6 +179,8 @@ impl<H: Host> Collector<H> {
 
     /// A major is due only because of what has survived a collection and its sweep.
     pub(super) fn consider_major(&self) {
+        // Only here, so that the limits in `GC.stat` are the ones that were last applied.
+        self.pacer.borrow_mut().tick(self.host.now_ns());
         if !self.books.major_is_open() && self.need_major.get() == MajorBy::None {
             self.need_major.set(self.pacer.borrow().due(self.footprint(), self.tracer.shady_count.get()));
         }

@@ -159,6 +159,22 @@ fn a_program_that_hardly_allocates_still_finishes_its_major() {
 }
 
 #[test]
+fn the_limit_for_a_major_falls_only_when_a_collection_applies_it() {
+    let world = World::new().automatic();
+    world.grow_list(0, 16 * LARGE_PER_MB, LARGE);
+    world.tenure();
+    world.grow_list(0, 16 * LARGE_PER_MB, LARGE);
+    world.full();
+    let (limit, minors) = (world.stat().oldmalloc_increase_bytes_limit, world.minors());
+    world.host().pass_time(SECOND);
+    world.litter(16, LARGE);
+    assert_eq!((world.stat().oldmalloc_increase_bytes_limit, world.minors()), (limit, minors));
+    world.minor();
+    assert!(world.stat().oldmalloc_increase_bytes_limit < limit);
+    world.finish();
+}
+
+#[test]
 fn a_major_that_is_not_allowed_waits_for_an_idle_moment() {
     let world = World::new().automatic();
     world.configure(|settings| settings.allow_full_mark = false);

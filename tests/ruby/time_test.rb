@@ -47,7 +47,7 @@ class TimeTest < TallyTest
   scenario "sweeping for an allocation counts" do
     start_sweep
     count = GC.count
-    swept = rise(total) { 10_000.times { "x" * 100 } }
+    swept = rise(total) { 4000.times { "x" * 100 } } # Less than the smallest nursery.
     assert_equal count, GC.count
     assert_predicate swept, :positive?
   end

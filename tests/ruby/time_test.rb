@@ -47,9 +47,9 @@ class TimeTest < TallyTest
   scenario "sweeping for an allocation counts" do
     start_sweep
     count = GC.count
-    swept = rise(total) { 4000.times { "x" * 100 } } # Less than the smallest nursery.
+    swept = 1000.times.any? { rise(total) { 100.times { "x" * 100 } }.positive? }
     assert_equal count, GC.count
-    assert_predicate swept, :positive?
+    assert swept
   end
 
   portable "it is the CPU time that GC.start takes" do

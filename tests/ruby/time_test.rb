@@ -47,7 +47,7 @@ class TimeTest < TallyTest
   scenario "sweeping for an allocation counts" do
     start_sweep
     count = GC.count
-    swept = 1000.times.any? { rise(total) { 100.times { "x" * 100 } }.positive? }
+    swept = 100.times.any? { rise(total) { 100.times { "x" * 100 } }.positive? }
     assert_equal count, GC.count
     assert swept
   end

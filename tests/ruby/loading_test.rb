@@ -5,7 +5,6 @@ require_relative "support/tally_test"
 # What the library does in a Ruby that it was not built for, or has not been verified on.
 class LoadingTest < TallyTest
   CONFIG = RbConfig::CONFIG
-  LIBRARY = "#{CONFIG['modular_gc_dir']}/librubygc.tally.so".freeze
   SERIES = RUBY_VERSION[/\A\d+\.\d+/]
 
   # Works under the verifier, checks its answers, and then crashes for the sake of the report.

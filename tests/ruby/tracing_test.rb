@@ -4,8 +4,6 @@ require_relative "support/tally_test"
 
 # What profilers and tracers look for in the installed library.
 class TracingTest < TallyTest
-  LIBRARY = "#{RbConfig::CONFIG['modular_gc_dir']}/librubygc.tally.so".freeze
-
   def setup = needs_tally
 
   def test_timed_work_has_frames_of_its_own

@@ -13,6 +13,8 @@ class TallyTest < Minitest::Test
   include Identities
   include Parallel
 
+  LIBRARY = "#{RbConfig::CONFIG['modular_gc_dir']}/librubygc.tally.so".freeze
+
   class << self
     def bodies = @bodies ||= {}
 

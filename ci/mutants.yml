@@ -133,7 +133,7 @@ skip the clean-up of a dead object:
   tests: "programs::"
 reuse a slot that awaits its finalizer:
   file: src/alloc/cache.rs
-  from: " | held[word].get()"
+  from: " | zombie[word].get()"
   to: ""
   tests: "programs::"
 revive garbage from a stale word:

@@ -110,7 +110,14 @@ typedef enum TallyState TallyState;
 typedef uint8_t TallyState;
 #endif // __STDC_VERSION__ >= 202311L
 
+typedef struct TallyPromotion TallyPromotion;
+
 typedef struct TallySpace TallySpace;
+
+/**
+ * At which survival a young object becomes old.
+ */
+typedef struct TallyTenure TallyTenure;
 
 /**
  * The heap at one moment, in bytes. `live` and `garbage` mean nothing before mark end.
@@ -128,7 +135,7 @@ typedef struct TallyBoundary {
 } TallyBoundary;
 
 /**
- * Nanoseconds per phase.
+ * Nanoseconds per stage.
  */
 typedef struct TallyPhases {
   uint64_t mark;
@@ -468,6 +475,15 @@ typedef struct TallySample {
   bool plain;
 } TallySample;
 
+typedef struct TallyAllocation {
+  bool is_protected;
+  /**
+   * The object may wrap something of a C library's.
+   */
+  bool is_native;
+  bool is_interrupted;
+} TallyAllocation;
+
 typedef struct TallyMoves {
   uint64_t considered[32];
   uint64_t moved[32];
@@ -487,7 +503,10 @@ typedef struct TallyPage {
 typedef struct TallyObjectInfo {
   bool unprotected;
   bool old;
-  bool aged;
+  /**
+   * How many collections it has survived, if it is young.
+   */
+  uint8_t age;
   bool remembered;
 } TallyObjectInfo;
 
@@ -651,7 +670,7 @@ void tally_probe_layouts(const struct TallySpace *space, const struct TallySampl
  * # Safety
  * `cache` is the calling Ractor's.
  */
-size_t tally_allocate(const struct TallySpace *space, const void *cache, size_t class_index, bool wb_protected);
+size_t tally_allocate(const struct TallySpace *space, const void *cache, size_t class_, struct TallyAllocation what);
 
 void tally_copy_protection(const struct TallySpace *space, TallyObj copy, TallyObj original);
 

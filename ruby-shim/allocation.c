@@ -10,6 +10,24 @@ static uint8_t class_of_size[LARGEST_SLOT / sizeof(VALUE) + 1];
 static size_t slot_sizes[MAX_CLASSES + 1];
 static size_t largest_slot;
 
+/* A bit for each type whose allocation takes the slow path: those that may be native, or all while it is interrupted. */
+#define NATIVE_TYPES (UINT32_C(1) << RUBY_T_DATA | UINT32_C(1) << RUBY_T_FILE)
+static uint32_t slow_types = NATIVE_TYPES;
+
+static inline uint32_t
+current_slow_types(void)
+{
+    return __atomic_load_n(&slow_types, __ATOMIC_RELAXED);
+}
+
+void
+shim_interrupt_allocation(bool on)
+{
+    /* Every Ractor reads this line, so it is written only to change it. */
+    uint32_t types = on ? UINT32_MAX : NATIVE_TYPES;
+    if (current_slow_types() != types) __atomic_store_n(&slow_types, types, __ATOMIC_RELAXED);
+}
+
 void
 allocation_init(void)
 {
@@ -51,7 +69,13 @@ with_header(VALUE slot, VALUE klass, VALUE flags)
 __attribute__((noinline)) static VALUE
 allocate_slowly(TallySpace *space, void *cache, VALUE klass, VALUE flags, bool wb_protected, size_t class_index)
 {
-    VALUE slot = tally_allocate(space, cache, class_index, wb_protected);
+    /* Procs and Times are common, and hold nothing that the malloc hooks miss. */
+    TallyAllocation allocation = {
+        .is_protected = wb_protected,
+        .is_native = NATIVE_TYPES >> (flags & RUBY_T_MASK) & 1 && klass != rb_cProc && klass != rb_cTime,
+        .is_interrupted = current_slow_types() != NATIVE_TYPES,
+    };
+    VALUE slot = tally_allocate(space, cache, class_index, allocation);
     if (!slot) rb_memerror();
     return with_header(slot, klass, flags);
 }
@@ -59,7 +83,8 @@ allocate_slowly(TallySpace *space, void *cache, VALUE klass, VALUE flags, bool w
 static inline VALUE
 allocate(TallySpace *space, void *cache, VALUE klass, VALUE flags, bool wb_protected, size_t class_index)
 {
-    VALUE slot = RB_LIKELY(wb_protected) ? bump((TallyRun *)cache + class_index) : 0;
+    bool is_usual = wb_protected && !(current_slow_types() >> (flags & RUBY_T_MASK) & 1);
+    VALUE slot = RB_LIKELY(is_usual) ? bump((TallyRun *)cache + class_index) : 0;
     if (RB_UNLIKELY(!slot)) return allocate_slowly(space, cache, klass, flags, wb_protected, class_index);
     return with_header(slot, klass, flags);
 }

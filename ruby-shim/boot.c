@@ -10,8 +10,6 @@ RUBY_EXPORTS int rb_bug_reporter_add(void (*report)(FILE *, void *), void *data)
 /* `tally doctor` reads this from the file. */
 static const char build_stamp[] = "tally-build: version=" TALLY_VERSION " ruby=" TALLY_RUBY_VERSION;
 
-static TallySpace *the_space;
-
 /* Runs inside dlopen, before Ruby looks for entry points that another series' library would lack. */
 __attribute__((constructor)) static void
 refuse_other_rubies(void)
@@ -34,22 +32,15 @@ refuse_other_rubies(void)
     _exit(EXIT_FAILURE);
 }
 
-TallySpace *
-tally_space(void)
-{
-    return the_space;
-}
-
 void *
 shim_objspace_alloc(void)
 {
-    the_space = tally_space_new();
-    if (!the_space) {
+    if (!space_create()) {
         fputs("tally: there is no address space for a heap; raise `ulimit -v`, or unset RUBY_GC_LIBRARY\n", stderr);
         _exit(EXIT_FAILURE);
     }
     allocation_init();
-    return the_space;
+    return tally_space();
 }
 
 static void
@@ -108,7 +99,7 @@ static VALUE
 verify_internal_consistency(VALUE self)
 {
     (void)self;
-    tally_verify(the_space);
+    tally_verify(tally_space());
     return Qnil;
 }
 
@@ -121,6 +112,6 @@ shim_init(void)
     compaction_init();
     metadata_init();
     tally_api_init();
-    layouts_probe(the_space);
-    tally_space_ready(the_space);
+    layouts_probe(tally_space());
+    tally_space_ready(tally_space());
 }

@@ -22,12 +22,12 @@ describe(TallySpace *space, VALUE obj, VALUE values[NAMES])
     /* Ruby calls an object old only if minors skip it. */
     values[OLD] = info.old && !info.unprotected ? Qtrue : Qfalse;
     values[UNCOLLECTIBLE] = info.old ? Qtrue : Qfalse;
-    values[MARKED] = info.old || info.aged ? Qtrue : Qfalse;
+    values[MARKED] = info.old || info.age ? Qtrue : Qfalse;
     values[AGE] = values[REMEMBERED] = values[OBJECT_ID] = values[SHAREABLE] = Qfalse;
 #if TALLY_RUBY >= 40
     RUBY_EXPORTS bool rb_obj_id_p(VALUE obj);
 
-    values[AGE] = INT2FIX(info.unprotected ? 0 : info.old ? 3 : info.aged);
+    values[AGE] = INT2FIX(info.unprotected ? 0 : info.old ? 3 : info.age);
     values[REMEMBERED] = info.remembered ? Qtrue : Qfalse;
     if (rb_obj_id_p(obj)) values[OBJECT_ID] = rb_obj_id(obj);
     if (RB_FL_TEST_RAW(obj, RUBY_FL_SHAREABLE)) values[SHAREABLE] = Qtrue;

@@ -10,7 +10,8 @@
 /* Ruby's headers declare its exports under their own visibility; these are the ones that they leave out. */
 #define RUBY_EXPORTS __attribute__((visibility("default")))
 
-/* The process's one heap, for methods, which are not given it. */
+/* NULL if there is no address space. */
+TallySpace *space_create(void);
 TallySpace *tally_space(void);
 
 void shim_each_objects(void *objspace, int (*visit)(void *, void *, size_t, void *), void *data);

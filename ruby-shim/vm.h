@@ -27,13 +27,27 @@ int ruby_thread_has_gvl_p(void);
 const char *rb_obj_info(VALUE obj);
 #pragma GCC visibility pop
 
-/* The VM lock. Taking it with `may_join` can wait out another Ractor's whole pause. */
-unsigned int shim_lock(bool may_join);
-void shim_unlock(unsigned int level, bool may_join);
+/* Why the collector is being entered. */
+enum shim_entry {
+    /* A write barrier, or anything else that needs only the lock. Neither waits for another Ractor's pause. */
+    SHIM_BARRIER,
+    SHIM_LOCKED,
+    /* Allocation, which may pause; or a request of the program's, which will. Both save the roots. */
+    SHIM_CHECKPOINT,
+    SHIM_REQUEST,
+};
 
-/* Calls `work` with the machine stack recorded as ending here, so that the collector's own frames are not roots.
- * It is told whether too little of the stack is left for a pause. */
-void shim_with_roots_saved(void (*work)(void *data, bool stack_is_short), void *data);
+typedef void shim_work(void *data, bool allows_automatic_pause);
+
+/* Calls `work` under the VM lock. It may raise SystemStackError before that. */
+void shim_enter(enum shim_entry entry, shim_work *work, void *data);
+
+/* A fork keeps the lock from one hook to the next. */
+unsigned int shim_lock_for_fork(void);
+void shim_unlock_after_fork(unsigned int level);
+
+/* While this is on, every allocation takes the slow path. Safe in a signal handler. */
+void shim_interrupt_allocation(bool on);
 
 void shim_schedule_finalizers(void);
 

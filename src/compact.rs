@@ -7,9 +7,10 @@
 use std::cmp::Reverse;
 
 use crate::alloc::Cache;
-use crate::heap::{Amount, Heap, Place, SizeClass, count};
+use crate::heap::{Heap, Place, SizeClass, count};
 use crate::host::Host;
-use crate::trace::Tracer;
+use crate::token::Stopped;
+use crate::trace::Remembered;
 use crate::units::{BlockId, MAX_CLASSES, Obj, WORDS};
 
 /// Slots that are vacated cannot be filled in the same compaction, so a block that loses more than this share to
@@ -34,14 +35,15 @@ struct Survey {
 
 struct Compactor<'a, H> {
     heap: &'a Heap,
-    tracer: &'a Tracer,
+    world: &'a Stopped,
+    remembered: &'a Remembered,
     host: &'a H,
     cache: Cache,
 }
 
 /// Returns how many objects moved. Clears the pins.
-pub fn compact<H: Host>(heap: &Heap, tracer: &Tracer, host: &H, how: Compaction) -> u64 {
-    let compactor = Compactor { heap, tracer, host, cache: Cache::default() };
+pub fn compact<H: Host>(world: &Stopped, heap: &Heap, remembered: &Remembered, host: &H, how: Compaction) -> u64 {
+    let compactor = Compactor { heap, world, remembered, host, cache: Cache::default() };
     let mut blocks = Vec::new();
     let moved = match blocks.try_reserve_exact(heap.held_blocks()) {
         Ok(()) => compactor.run(&mut blocks, how),
@@ -85,7 +87,7 @@ impl<H: Host> Compactor<'_, H> {
 
     fn survey(&self, id: BlockId, demand: &mut [u64; MAX_CLASSES]) -> Survey {
         let (heap, class) = (self.heap, self.heap.class_of(id));
-        let mut block = Survey { id, staying: 0, leaving: 0, anchored: count(heap.held.of(id)) > 0, evacuate: false };
+        let mut block = Survey { id, staying: 0, leaving: 0, anchored: count(heap.zombie.of(id)) > 0, evacuate: false };
         for obj in heap.objects(id, &heap.occupied) {
             let best = if heap.pinned.has(obj) { None } else { self.best_class(obj, class) };
             match best {
@@ -130,13 +132,11 @@ impl<H: Host> Compactor<'_, H> {
 
     fn allocate(&self, class: &SizeClass, homes: &mut impl Iterator<Item = BlockId>) -> Option<Obj> {
         loop {
-            if let Some(slot) = self.cache.bump(class.index) {
+            if let Some(slot) = self.cache.take_slot(class) {
                 return Some(slot);
             }
-            if !self.cache.next_run(class) {
-                self.cache.retire(self.heap, class);
-                self.cache.adopt(self.heap, homes.next().or_else(|| self.heap.take_empty(class))?);
-            }
+            self.cache.retire(self.heap, class);
+            self.cache.adopt(self.heap, homes.next().or_else(|| self.heap.take_empty(class))?);
         }
     }
 
@@ -148,9 +148,9 @@ impl<H: Host> Compactor<'_, H> {
         if heap.unprotected.has(from) {
             heap.unprotected.insert(to);
         }
-        heap.old_objects.update(|old| old + Amount::of(1, new_class) - Amount::of(1, class));
+        heap.old_objects.update(|old| old + new_class.amount(1) - class.amount(1));
         heap.seen.insert(from);
-        self.tracer.moved(from, to);
+        self.remembered.moved(self.world, from, to);
         self.host.moved(from, to, new_class.index, class.index);
     }
 
@@ -161,7 +161,7 @@ impl<H: Host> Compactor<'_, H> {
         heap.objects(id, &heap.seen).for_each(|stub| unsafe { stub.clear_header() });
         for word in 0..WORDS {
             let stubs = heap.seen.of(id)[word].get();
-            for bitmap in [heap.occupied, heap.old, heap.unprotected, heap.seen] {
+            for bitmap in [heap.occupied, heap.old, heap.recent, heap.unprotected, heap.seen] {
                 bitmap.of(id)[word].remove(stubs);
             }
         }

@@ -4,6 +4,8 @@
 //! Except where a method says otherwise, it is called with every mutator stopped, may call back into the
 //! collector, and must not allocate objects or unwind.
 
+use crate::os::memory::Resident;
+use crate::token::{Safepoint, Stopped};
 use crate::units::Obj;
 
 /// Receives the edges that the host finds with its own marking code.
@@ -63,11 +65,17 @@ pub unsafe trait Host {
     fn now_ns(&self) -> u64;
     /// The calling thread's CPU time. Called at any moment.
     fn cpu_ns(&self) -> u64;
-    /// Called at any moment.
-    fn resident_bytes(&self) -> Option<u64>;
+    /// The CPU time of all threads. Called at any moment, as are the next three.
+    fn process_cpu_ns(&self) -> u64;
+    fn resident(&self) -> Option<Resident>;
+    fn descriptor_is_open(&self, number: u64) -> bool;
+    fn descriptor_limit(&self) -> u64;
 
-    /// Stops the other mutators until the caller gives up the heap lock.
-    fn stop_world(&self);
+    /// Stops the other mutators until the caller gives up the heap lock. While it waits for them, they may take that
+    /// lock, and do whatever needs no pause.
+    fn stop_world(&self, at: &Safepoint) -> Stopped;
+    /// While this is on, every allocation calls `Collector::poll` first. Called at any moment.
+    fn interrupt_allocation(&self, on: bool);
     /// Whether the program has forbidden automatic collections.
     fn collections_forbidden(&self) -> bool;
     /// The id of the calling mutator's cache, or 0 if it has none.
@@ -103,7 +111,7 @@ pub unsafe trait Host {
     fn prepare_free(&self, _obj: Obj) {}
     fn free(&self, obj: Obj) -> Freed;
     /// Turns inline scanning and skipped frees off, or back on.
-    fn set_cautious(&self, cautious: bool);
+    fn set_safe(&self, safe: bool);
 
     /// The size that would suit `obj` best, or `None` if it must stay where it is.
     fn movable_size(&self, obj: Obj, slot_size: usize) -> Option<usize>;

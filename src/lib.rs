@@ -4,6 +4,8 @@
 
 pub mod units;
 
+pub mod token;
+
 pub mod os;
 
 pub mod config;
@@ -25,6 +27,12 @@ pub mod alloc;
 pub mod compact;
 
 pub mod verify;
+
+pub mod local;
+
+pub mod major;
+
+pub mod memory;
 
 pub mod collector;
 

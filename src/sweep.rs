@@ -6,8 +6,9 @@
 
 use std::mem::MaybeUninit;
 
-use crate::heap::{Amount, Heap, Place, SizeClass};
+use crate::heap::{Heap, Place, SizeClass};
 use crate::host::{Freed, Host, PlainTest};
+use crate::token::{Locked, Stopped};
 use crate::units::{BlockId, GRANULES, Obj, WORDS, bits, prefetch};
 
 const POISON: u8 = 0xdb;
@@ -15,8 +16,18 @@ const POISON: u8 = 0xdb;
 const SLOTS_AHEAD: usize = 24;
 const PAYLOADS_AHEAD: usize = 4;
 
-/// Frees the garbage in `id` and files the block. Returns how many objects now wait for a finalizer.
-pub fn sweep_block<H: Host>(heap: &Heap, host: &H, id: BlockId) -> u64 {
+/// The dead objects that one block had.
+#[derive(Clone, Copy, Debug)]
+pub struct Swept {
+    pub dead: u64,
+    /// Those that had been promoted since the major before.
+    pub recent: u64,
+    /// Those that now wait for a finalizer.
+    pub zombies: u64,
+}
+
+/// Frees the garbage in `id` and files the block.
+pub fn sweep_block<H: Host>(_: &Stopped, heap: &Heap, host: &H, id: BlockId) -> Swept {
     let class = heap.class_of(id);
     let young_mask = if heap.has_young_garbage(id) { !0 } else { 0 };
     let old_mask = if heap.has_old_garbage(id) { !0 } else { 0 };
@@ -40,21 +51,28 @@ pub fn sweep_block<H: Host>(heap: &Heap, host: &H, id: BlockId) -> u64 {
         old[word].remove(dead[word]);
         marked[word].remove(old_mask);
     }
+    let mut recent = 0;
+    if old_mask != 0 {
+        for (word, dead) in heap.recent.of(id).iter().zip(dead) {
+            recent += u64::from((word.get() & dead).count_ones());
+            word.remove(!0);
+        }
+    }
 
     let freed = young_dead + old_dead - deferred;
     heap.young_garbage_bytes.update(|bytes| bytes - class.bytes(young_dead));
     heap.old_garbage_bytes.update(|bytes| bytes - class.bytes(old_dead));
     class.freed.update(|slots| slots + freed);
-    class.held.update(|slots| slots + deferred);
+    class.zombies.update(|slots| slots + deferred);
     heap.block(id).used.update(|used| used - freed as u16);
     heap.block(id).epoch.set(heap.epoch.get());
-    if heap.hold_back.get() && freed > 0 {
+    if heap.quarantines.get() && freed > 0 {
         poison(heap, class, id, &dead);
         heap.move_to(id, Place::Quarantined);
     } else if freed > 0 || young_mask != 0 {
         heap.file(id);
     }
-    deferred
+    Swept { dead: young_dead + old_dead, recent, zombies: deferred }
 }
 
 fn free_dead<H: Host>(heap: &Heap, host: &H, class: &SizeClass, id: BlockId, dead: &[u64; WORDS]) -> u64 {
@@ -72,7 +90,7 @@ fn free_dead<H: Host>(heap: &Heap, host: &H, class: &SizeClass, id: BlockId, dea
             // SAFETY: the host has finished with the dead object.
             unsafe { obj.clear_header() };
         } else {
-            heap.held.insert(obj);
+            heap.zombie.insert(obj);
             deferred += 1;
         }
     }
@@ -110,32 +128,32 @@ fn free_plain<'a>(
 fn poison(heap: &Heap, class: &SizeClass, id: BlockId, dead: &[u64; WORDS]) {
     const HEADER: usize = size_of::<usize>();
     for (word, &dead) in dead.iter().enumerate() {
-        for obj in bits(dead & !heap.held.of(id)[word].get()).map(|bit| class.slot(id, word, bit)) {
+        for obj in bits(dead & !heap.zombie.of(id)[word].get()).map(|bit| class.slot(id, word, bit)) {
             // SAFETY: the slot has just been freed, and is `slot_size` bytes long.
             unsafe { ((obj.address() + HEADER) as *mut u8).write_bytes(POISON, class.slot_size - HEADER) };
         }
     }
 }
 
-/// Frees a slot that was held for a finalizer.
-pub fn bury(heap: &Heap, obj: Obj) {
-    assert!(heap.held.has(obj), "{obj} is not waiting for a finalizer");
+/// Frees the slot of a zombie.
+pub fn bury(_: &Locked, heap: &Heap, obj: Obj) {
+    assert!(heap.zombie.has(obj), "{obj} is not waiting for a finalizer");
     let class = heap.class_of(obj.block());
-    // SAFETY: the slot is held, so its object is dead, and the host has now let go of it.
+    // SAFETY: it is a zombie, so it is dead, and the host has now let go of it.
     unsafe { obj.clear_header() };
-    heap.held.remove(obj);
-    class.held.update(|slots| slots - 1);
+    heap.zombie.remove(obj);
+    class.zombies.update(|slots| slots - 1);
     class.freed.update(|slots| slots + 1);
     heap.block(obj.block()).used.update(|used| used - 1);
     heap.refile(obj.block());
 }
 
 /// Takes back the verdict on a dead object that has not been swept. All that it refers to must be alive.
-pub fn revive(heap: &Heap, obj: Obj) {
+pub fn revive(_: &Locked, heap: &Heap, obj: Obj) {
     if !heap.is_garbage(obj) {
         return;
     }
-    let amount = Amount::of(1, heap.class_of(obj.block()));
+    let amount = heap.class_of(obj.block()).amount(1);
     if heap.old.has(obj) {
         heap.marked.insert(obj);
         heap.old_objects.update(|old| old + amount);

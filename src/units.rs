@@ -99,6 +99,29 @@ impl BlockId {
     }
 }
 
+/// A number of objects and their bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Amount {
+    pub objects: u64,
+    pub bytes: u64,
+}
+
+impl std::ops::Add for Amount {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { objects: self.objects + other.objects, bytes: self.bytes + other.bytes }
+    }
+}
+
+impl std::ops::Sub for Amount {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { objects: self.objects - other.objects, bytes: self.bytes - other.bytes }
+    }
+}
+
 /// The positions of a word's set bits, lowest first.
 #[inline(always)]
 pub fn bits(mut word: u64) -> impl Iterator<Item = usize> {

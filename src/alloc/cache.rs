@@ -6,8 +6,11 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::heap::{Heap, SizeClass};
-use crate::stats::views::Counts;
 use crate::units::{BLOCK_BYTES, BlockId, GRANULE_SHIFT, MAX_CLASSES, Obj, WORDS};
+
+/// A *native* object wraps something of a C library's, whose size nobody reports. So many make a checkpoint, which
+/// bounds the memory and the descriptors that they can take between two.
+const NATIVES_PER_CHECKPOINT: u64 = 32;
 
 /// The adjacent free slots from `cursor` up to `limit`. The shim's fast path does what [`Cache::bump`] does.
 #[repr(C)]
@@ -41,8 +44,8 @@ pub struct Cache {
     pub id: u64,
     /// False in a forked child for the mutators that did not come along.
     pub alive: Cell<bool>,
-    /// The collections that this mutator started. Guarded by the heap lock.
-    pub counts: Cell<Counts>,
+    /// Native objects allocated since this mutator's last checkpoint.
+    natives: Cell<u64>,
 }
 
 impl Cache {
@@ -64,9 +67,26 @@ impl Cache {
         Some(unsafe { Obj::from_address(address) })
     }
 
+    /// A slot from any of the block's runs.
+    #[inline]
+    pub fn take_slot(&self, class: &SizeClass) -> Option<Obj> {
+        self.bump(class.index).or_else(|| self.next_run(class).then(|| self.bump(class.index))?)
+    }
+
+    /// Counts a native object that is about to be allocated. Returns true if a checkpoint should come first.
+    #[inline]
+    pub fn count_native(&self) -> bool {
+        self.natives.update(|natives| natives + 1);
+        self.natives.get() >= NATIVES_PER_CHECKPOINT
+    }
+
+    pub fn take_natives(&self) -> u64 {
+        self.natives.take()
+    }
+
     /// Moves on from an exhausted run to the block's next. Returns false if there is none.
     #[inline]
-    pub fn next_run(&self, class: &SizeClass) -> bool {
+    fn next_run(&self, class: &SizeClass) -> bool {
         let (run, lane) = (&self.runs[class.index], &self.lanes[class.index]);
         let Some(block) = lane.block.get() else { return false };
         let Some(first) = (lane.word.get()..WORDS).find(|&word| lane.free[word].get() != 0) else { return false };
@@ -94,9 +114,9 @@ impl Cache {
         let class = heap.class_of(block);
         let (run, lane) = (&self.runs[class.index], &self.lanes[class.index]);
         assert!(lane.block.replace(Some(block)).is_none() && !heap.needs_sweep(block));
-        let (occupied, held) = (heap.occupied.of(block), heap.held.of(block));
+        let (occupied, zombie) = (heap.occupied.of(block), heap.zombie.of(block));
         for word in 0..WORDS {
-            let free = class.starts[word] & !(occupied[word].get() | held[word].get());
+            let free = class.starts[word] & !(occupied[word].get() | zombie[word].get());
             lane.free[word].set(free);
             occupied[word].set(occupied[word].get() | free);
         }

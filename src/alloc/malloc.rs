@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 pub struct MallocAccount {
     allocated: AtomicU64,
     freed: AtomicU64,
-    /// The value of `allocated` from which the collector wants to be called.
-    gate: AtomicU64,
-    /// Whether it wants to be called before a realloc too.
+    /// The value of `allocated` at which the next checkpoint comes.
+    next_checkpoint: AtomicU64,
+    /// Whether one comes before a realloc too.
     pub stressed: AtomicBool,
 }
 
@@ -23,14 +23,14 @@ impl MallocAccount {
         self.freed.fetch_add(bytes as u64, Relaxed);
     }
 
-    /// Whether the collector should have its turn before the next malloc.
+    /// Whether a checkpoint should come before a malloc of this size.
     #[inline(always)]
-    pub fn at_gate(&self) -> bool {
-        self.allocated.load(Relaxed) >= self.gate.load(Relaxed)
+    pub fn needs_checkpoint(&self, bytes: usize) -> bool {
+        self.allocated().wrapping_add(bytes as u64) >= self.next_checkpoint.load(Relaxed)
     }
 
-    pub fn set_gate(&self, after_bytes: u64) {
-        self.gate.store(self.allocated() + after_bytes, Relaxed);
+    pub fn checkpoint_after(&self, bytes: u64) {
+        self.next_checkpoint.store(self.allocated().saturating_add(bytes), Relaxed);
     }
 
     pub fn allocated(&self) -> u64 {

@@ -1,21 +1,25 @@
-//! Chooses the work that is due when a mutator reaches a checkpoint.
+//! What happens when a mutator reaches a checkpoint, or the program says that it is idle.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::state::Visit;
 use super::{Collector, Request};
-use crate::heap::SizeClass;
 use crate::host::Host;
+use crate::memory::{ALERT_NS, CALM_NS};
+use crate::policy::{self, Dice, Done, Occasion, Promotion, Step, Tenure};
 use crate::stats::cycle::{Cause, MajorBy};
-use crate::trace::Budget;
-use crate::units::{BLOCK_BYTES, KIB};
+use crate::token::{Guarded, Locked, Safepoint};
+use crate::units::KIB;
 
 /// malloc reaches a checkpoint this often while a collection is open, and at least every megabyte otherwise.
-const BUSY_GATE: u64 = 128 * KIB as u64;
-const QUIET_GATE: u64 = 1024 * KIB as u64;
-
+const BUSY_BYTES: u64 = 128 * KIB as u64;
+const QUIET_BYTES: u64 = 1024 * KIB as u64;
+/// The program runs for this many times a step's cost before the clock asks for the next.
+const REST_PER_COST: u64 = 2;
 /// After this long with no checkpoint, each of the next so many allocations is one, which costs about 0.1 ms in all.
-const IDLE_NS: u64 = 5_000_000;
-const LEASH: u32 = 512;
+const QUIET_NS: u64 = 5_000_000;
+const WATCHED_ALLOCATIONS: u32 = 512;
 /// Stopping many mutators at each allocation would take hours. So for each but the first, torture has one chance in
 /// this many of leaving the rest of a block alone.
 const CROWD: u32 = 64;
@@ -28,183 +32,199 @@ pub struct Stress {
     pub full_after_malloc: bool,
 }
 
+pub(super) struct Checkpoints {
+    stress: Cell<Option<Stress>>,
+    dice: Guarded<Dice>,
+    rested_ns: Cell<u64>,
+    last_ns: Cell<u64>,
+    /// How many more allocations are each to be a checkpoint.
+    watched: Cell<u32>,
+    /// One came while collections were forbidden. Read with no lock.
+    missed: AtomicBool,
+}
+
+impl Checkpoints {
+    pub fn new(seed: u64, now_ns: u64) -> Self {
+        Self {
+            stress: Cell::new(None),
+            dice: Guarded::new(Dice::new(seed)),
+            rested_ns: Cell::new(0),
+            last_ns: Cell::new(now_ns),
+            watched: Cell::new(0),
+            missed: AtomicBool::new(false),
+        }
+    }
+
+    pub fn rested_ns(&self, _: &Locked) -> u64 {
+        self.rested_ns.get()
+    }
+}
+
 impl<H: Host> Collector<H> {
     /// Other mutators notice when they next need a block.
-    pub fn set_stress(&self, stress: Option<Stress>, mutator: u64) {
-        self.stress.set(stress);
-        self.malloc.stressed.store(stress.is_some(), Relaxed);
+    pub fn set_stress(&self, lock: &Locked, stress: Option<Stress>) {
+        let account = &self.local.buffers.account;
+        self.checkpoints.stress.set(stress);
+        account.stressed.store(stress.is_some(), Relaxed);
         if stress.is_some() {
-            self.with_cache(mutator, |cache| cache.retire_all(&self.heap));
-            self.malloc.set_gate(0);
+            self.local.mutators.retire(lock, &self.heap, self.host.current_mutator());
+            account.checkpoint_after(0);
         }
     }
 
-    pub(super) fn checks_every_allocation(&self) -> bool {
-        let torture = self.settings.borrow().torture;
-        let relents = || (self.dice.borrow_mut().roll(CROWD) as usize) + 1 < self.caches.borrow().len();
-        let tortured = (torture.nursery || torture.slices || torture.random) && !relents();
-        self.leash.get() > 0 || self.stress.get().is_some() || tortured
+    pub(super) fn refills_at_every_allocation(&self, lock: &Locked) -> bool {
+        let (torture, mut dice) = (self.settings(lock).torture, self.checkpoints.dice.write(lock));
+        let mut relents = || (dice.roll(CROWD) as usize) + 1 < self.local.mutators.count(lock);
+        self.checkpoints.stress.get().is_some() || ((torture.nursery || torture.slices || torture.random) && !relents())
     }
 
-    pub(super) fn may_collect(&self) -> bool {
-        !self.in_pause() && !self.host.collections_forbidden()
+    pub(super) fn may_collect(&self, at: &Safepoint) -> bool {
+        at.allows_automatic_pause() && !self.in_pause() && !self.host.collections_forbidden()
     }
 
-    /// Called before a malloc, once `MallocAccount::at_gate` says so.
-    pub fn malloc_checkpoint(&self) {
-        self.checkpoint(Cause::Malloc, None);
-    }
-
-    /// `class` is the one that needs a block.
-    pub(super) fn checkpoint(&self, cause: Cause, class: Option<&SizeClass>) {
-        // A program that frees its own buffers earns no credit against later ones.
-        self.settled_malloc.update(|settled| settled.min(self.malloc.net()));
-        self.leash.update(|left| left.saturating_sub(1));
-        if self.may_collect() {
-            match self.stress.get() {
-                Some(stress) => self.collect_for_stress(stress, cause),
-                None => self.do_due_work(cause, class),
-            }
+    /// The program allows collections again. The host may be in no state for one, so the next allocation catches up.
+    pub fn collections_allowed(&self) {
+        if self.checkpoints.missed.load(Relaxed) {
+            self.host.interrupt_allocation(true);
         }
-        let room = self.nursery.borrow().malloc_limit().saturating_sub(self.malloc_increase());
-        self.malloc.set_gate(match self.stress.get() {
+    }
+
+    /// Called before a malloc, once `MallocAccount::needs_checkpoint` says so.
+    pub fn malloc_checkpoint(&self, at: &Safepoint, bytes: usize) {
+        // A request may be absurd, and is then about to fail.
+        let incoming = bytes.clamp(1, u32::MAX as usize) as u64;
+        self.checkpoint(at, Visit { incoming, ..Visit::new(Occasion::Poll) }, 0);
+    }
+
+    /// `natives` have been allocated since this mutator's last checkpoint.
+    pub(super) fn checkpoint(&self, at: &Safepoint, visit: Visit, natives: u64) {
+        if self.in_pause() {
+            return;
+        }
+        let (checkpoints, forbidden) = (&self.checkpoints, self.host.collections_forbidden());
+        self.local.buffers.cancel_credit(at);
+        self.local.add_natives(at, natives);
+        checkpoints.watched.update(|left| if forbidden { 0 } else { left.saturating_sub(1) });
+        checkpoints.missed.store(forbidden, Relaxed);
+        match checkpoints.stress.get() {
+            _ if forbidden || !at.allows_automatic_pause() => {}
+            Some(stress) => self.collect_for_stress(at, stress, visit.incoming > 0),
+            None => self.take_steps(at, visit, natives > 0),
+        }
+        // Where the gate allowed no pause, the work stays owed until an allocation comes from elsewhere.
+        self.host.interrupt_allocation(!forbidden && (checkpoints.watched.get() > 0 || !at.allows_automatic_pause()));
+
+        let room = self.local.nursery_size(at).malloc.saturating_sub(self.local.buffers.increase(at));
+        self.local.buffers.account.checkpoint_after(match checkpoints.stress.get() {
             Some(_) => 0,
-            None if self.books.any_open() => BUSY_GATE,
-            None => room.clamp(BUSY_GATE, QUIET_GATE),
+            None if self.is_collecting(at) => BUSY_BYTES,
+            None => room.clamp(BUSY_BYTES, QUIET_BYTES),
         });
     }
 
-    fn collect_for_stress(&self, stress: Stress, cause: Cause) {
-        let full = !stress.minors_only || (stress.full_after_malloc && cause == Cause::Malloc);
-        if self.settings.borrow().allow_full_mark {
-            self.collect(Request { full, immediate_sweep: !stress.lazy_sweep, ..Request::full(Cause::Stress) });
+    fn collect_for_stress(&self, at: &Safepoint, stress: Stress, by_malloc: bool) {
+        let full = !stress.minors_only || (stress.full_after_malloc && by_malloc);
+        let immediate_sweep = !stress.lazy_sweep;
+        if self.settings(at).allow_full_mark {
+            self.collect(at, Request { full, immediate_sweep, ..Request::full(Cause::Stress) });
         } else {
-            self.minor(Cause::Stress, !stress.lazy_sweep, false);
+            self.requested_minor(at, Cause::Stress, Promotion::NONE, immediate_sweep);
         }
     }
 
-    /// How much of the nursery, or of the malloc limit, has been used.
-    pub(super) fn young_progress(&self) -> f64 {
-        let nursery = self.nursery.borrow();
-        let slots = self.heap.spent_bytes.get() as f64 / nursery.bytes() as f64;
-        slots.max(self.malloc_increase() as f64 / nursery.malloc_limit() as f64)
+    fn take_steps(&self, at: &Safepoint, mut visit: Visit, has_natives: bool) {
+        let mut now_ns = self.host.now_ns();
+        self.look_outside(at, now_ns, if has_natives { ALERT_NS } else { CALM_NS });
+        if has_natives {
+            visit.descriptors = self.memory.check_descriptors(at, &self.host);
+        }
+        visit.struck = self.torture_strikes(at);
+        let was_quiet = now_ns.saturating_sub(self.checkpoints.last_ns.get()) >= QUIET_NS;
+
+        let mut done = Done::default();
+        while let Some(step) = policy::next(&self.state(at, &visit, done, now_ns), now_ns) {
+            self.take_step(at, step, &visit);
+            done.note(step);
+            now_ns = self.host.now_ns();
+        }
+        self.checkpoints.last_ns.set(now_ns);
+        if !self.major.is_open(at) && self.is_short_of_room(at, &visit, now_ns) {
+            // Majors are switched off, or this checkpoint has had its collection.
+            self.major.ask(at, MajorBy::Nofree);
+            self.publish_latest(at);
+        }
+        // A program that hardly allocates reaches too few checkpoints to finish a major, or to give memory back.
+        if !self.major.is_open(at) && self.memory.surplus(at) == 0 {
+            self.checkpoints.watched.set(0);
+        } else if was_quiet {
+            self.checkpoints.watched.set(WATCHED_ALLOCATIONS);
+        }
     }
 
-    fn do_due_work(&self, cause: Cause, class: Option<&SizeClass>) {
-        let now_ns = self.host.now_ns();
-        self.do_chores(now_ns);
-        self.tighten_if_idle(now_ns);
-        let major_is_wanted = self.wants_major_now(now_ns);
-        let progress = self.young_progress();
-        let can_end = self.ready_to_end.get() && now_ns >= self.next_step_ns.get();
-        if progress >= 1.0 || major_is_wanted || can_end || self.torture_strikes() {
-            // A sweep that has fallen behind is still done in steps, and the nursery overruns a little.
-            if self.heap.unswept_blocks() > 0 {
-                self.sweep_young(None, usize::MAX, self.step_budget());
+    fn torture_strikes(&self, lock: &Locked) -> bool {
+        let (settings, mut dice) = (self.settings(lock), self.checkpoints.dice.write(lock));
+        let torture = settings.torture;
+        let strikes = (torture.nursery && self.has_spent_a_block(lock)) || (torture.random && dice.roll(2048) == 0);
+        if strikes && torture.random && settings.allow_full_mark && dice.roll(16) == 0 {
+            self.major.ask(lock, MajorBy::Force);
+        }
+        strikes
+    }
+
+    /// Does due work for about `budget_ns`. Returns true if some remains.
+    pub fn idle(&self, at: &Safepoint, budget_ns: u64) -> bool {
+        if !self.may_collect(at) {
+            return false;
+        }
+        let until_ns = self.host.now_ns() + budget_ns;
+        let visit = Visit::new(Occasion::Idle { until_ns });
+        loop {
+            let now_ns = self.host.now_ns();
+            self.look_outside(at, now_ns, CALM_NS);
+            match policy::next(&self.state(at, &visit, Done::default(), now_ns), now_ns) {
+                Some(step) if now_ns < until_ns => self.take_step(at, step, &visit),
+                step => return step.is_some(),
             }
-            if self.heap.unswept_blocks() > 0 {
+        }
+    }
+
+    fn take_step(&self, at: &Safepoint, step: Step, visit: &Visit) {
+        let idle = matches!(visit.occasion, Occasion::Idle { .. });
+        let cost_ns = match step {
+            Step::Minor { cause, ending } => {
+                let (young, size) = (self.young_size(at), self.local.nursery_size(at));
+                let is_whole = young.slots >= size.slots || young.malloc >= size.malloc;
+                let promotion = match self.local.tenure(at) {
+                    _ if idle => Promotion::at(Tenure::Second),
+                    _ if !self.settings(at).allow_full_mark => Promotion::NONE,
+                    tenure if is_whole || tenure == Tenure::Never || visit.struck => Promotion::at(tenure),
+                    // Surviving part of a nursery says less of an object.
+                    Tenure::First => Promotion::at(Tenure::Second),
+                    _ => Promotion::at(Tenure::Third),
+                };
+                let cost_ns = self.automatic_minor(at, cause, promotion, ending, is_whole && !idle);
+                if ending.is_some() { cost_ns } else { return }
+            }
+            Step::Full { cause, reason } => {
+                let holds = !idle && matches!(self.local.tenure(at), Tenure::Never | Tenure::Third);
+                let request = Request { immediate_sweep: false, ..Request::full(cause) };
+                self.major(at, request, reason, if holds { Tenure::Third } else { Tenure::Second })
+            }
+            Step::StartMajor { cause, reason, minor_follows } => match self.auto_compacts(at) {
+                true => self.major(at, Request::full(cause), reason, Tenure::Everything),
+                false => self.start_major(at, cause, reason, !minor_follows),
+            },
+            Step::Mark(budget) => self.slice(at, budget),
+            Step::SweepOld(budget) => self.sweep_old(at, None, budget),
+            Step::Release(budget) => self.release_surplus(at, budget),
+            Step::SweepYoung(budget) => return self.sweep_young(at, visit.class, budget),
+            Step::MakeRoom(budget) => {
+                self.sweep_old(at, visit.class, budget);
                 return;
             }
-            let by_malloc = self.malloc_increase() >= self.nursery.borrow().malloc_limit();
-            if by_malloc {
-                self.stopper.borrow_mut().place(self.trimmer.trims());
-            }
-            self.collect_due(if by_malloc {
-                Cause::Malloc
-            } else if progress >= 1.0 {
-                Cause::Newobj
-            } else {
-                cause
-            });
-        } else if now_ns >= self.next_step_ns.get() && !self.ready_to_end.get() {
-            self.step_major(self.step_budget());
-        }
-        self.sweep_for_allocation(class);
-    }
-
-    /// A program that hardly allocates reaches too few checkpoints to finish a major, or to give memory back.
-    fn tighten_if_idle(&self, now_ns: u64) {
-        let idle = now_ns - self.last_checkpoint_ns.replace(now_ns) >= IDLE_NS + self.books.last_pause_ns();
-        if !self.books.major_is_open() && self.scavenger.borrow().surplus() == 0 {
-            self.leash.set(0);
-        } else if idle {
-            self.leash.set(LEASH);
-        }
-    }
-
-    /// Half of the target: a step lands inside somebody's request, and may overrun on a large object.
-    pub(super) fn step_budget(&self) -> Budget {
-        match self.settings.borrow().torture.slices {
-            true => Budget::Least,
-            false => Budget::Until(self.host.now_ns() + self.pause_target_ns() / 2),
-        }
-    }
-
-    /// Notes a major that the clock or the memory limit asks for. Returns true if it should not wait for the nursery.
-    pub(super) fn wants_major_now(&self, now_ns: u64) -> bool {
-        if self.books.major_is_open() {
-            return false;
-        }
-        let (pacer, footprint, settings) = (self.pacer.borrow(), self.footprint(), self.settings.borrow());
-        let swept = self.heap.unswept_blocks() == 0;
-        let reason = if swept && self.limit.borrow().wants_major(now_ns, footprint, &pacer) {
-            MajorBy::Nofree
-        } else if (settings.torture.slices && self.has_spent_a_block()) || pacer.due_by_time(now_ns, footprint) {
-            MajorBy::Oldgen
-        } else {
-            return false;
         };
-        if self.need_major.get() == MajorBy::None {
-            self.set_need_major(reason);
-        }
-        settings.allow_full_mark
-    }
-
-    /// Torture allows this much between collections, so that a short stretch of code can still expect none.
-    fn has_spent_a_block(&self) -> bool {
-        self.heap.spent_bytes.get() >= BLOCK_BYTES as u64
-    }
-
-    fn torture_strikes(&self) -> bool {
-        let (torture, mut dice) = (self.settings.borrow().torture, self.dice.borrow_mut());
-        (torture.nursery && self.has_spent_a_block()) || (torture.random && dice.roll(2048) == 0)
-    }
-
-    fn collect_due(&self, cause: Cause) {
-        let (allowed, torture) = (self.settings.borrow().allow_full_mark, self.settings.borrow().torture);
-        if torture.random && allowed && !self.books.major_is_open() && self.dice.borrow_mut().roll(16) == 0 {
-            self.need_major.set(MajorBy::Force);
-        }
-        if allowed && self.need_major.get() != MajorBy::None {
-            self.start_due_major(cause, self.pause_target_ns() / 2);
-        } else {
-            self.minor(cause, false, true);
-        }
-    }
-
-    /// A heap that can be marked within `pause_ns` is not worth slicing.
-    pub(super) fn start_due_major(&self, cause: Cause, pause_ns: u64) {
-        let fits = self.pacer.borrow().fits(self.footprint(), pause_ns) && !self.settings.borrow().torture.slices;
-        self.major(Request { immediate_mark: fits, immediate_sweep: false, ..Request::full(cause) });
-    }
-
-    /// One step of the open major's marking or sweeping, if there is any to do.
-    pub(super) fn step_major(&self, budget: Budget) {
-        let done = if self.tracer.is_marking() && self.settings.borrow().safe {
-            return self.finish_cycles();
-        } else if self.tracer.is_marking() {
-            self.slice(budget);
-            self.tracer.blackened.get().bytes as f64 / self.heap.old_objects.get().bytes.max(1) as f64
-        } else if self.sweep_cursor.get().is_some() {
-            self.sweep_old(None, budget);
-            1.0
-        } else {
-            return;
-        };
-        let ceiling = self.limit.borrow().ceiling();
-        // Time for which the step was descheduled earns no longer rest.
-        let step_ns = self.books.last_pause_ns().min(self.pause_target_ns() / 2);
-        let gap_ns = self.pacer.borrow().gap_ns(step_ns, done, self.footprint(), ceiling);
-        self.next_step_ns.set(if budget == Budget::Least { 0 } else { self.host.now_ns() + gap_ns });
+        let torture = self.settings(at).torture;
+        let rest_ns = if torture.slices || torture.counted { 0 } else { self.host.now_ns() + REST_PER_COST * cost_ns };
+        self.checkpoints.rested_ns.set(rest_ns);
     }
 }

@@ -1,96 +1,55 @@
-//! Owns the heap, and decides what happens when.
+//! Brings the owners of state together, and runs the steps that the scheduler chooses.
 //!
-//! Allocation and malloc reach a *checkpoint* every few dozen kilobytes. There the collector may run one of a minor,
-//! a slice of a major or a step of sweeping, each in a pause of its own.
+//! Allocation and malloc reach a *checkpoint* every few dozen kilobytes. There the collector describes its state to
+//! the scheduler, and takes steps until it is told to stop. Each step that touches objects is a pause of its own.
 //!
 //! At most one minor and one major are open at a time. A minor's sweep ends before the next collection starts, and a
 //! major's before the next major starts.
 //!
-//! Every method needs the heap lock unless it says otherwise. No `RefCell` is borrowed across a call to the host,
-//! which may call back.
+//! A method that takes no token needs no lock.
 
-mod books;
 mod checkpoint;
-mod chores;
-mod cycles;
-mod latest;
+mod marking;
 mod mutators;
+mod outside;
 mod pause;
 mod readings;
 mod requests;
+mod state;
 mod sweeping;
 mod walks;
 
-use std::cell::{Cell, Ref, RefCell};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::cell::Ref;
 
 pub use checkpoint::Stress;
 pub use requests::Request;
 pub use walks::Page;
 
-use crate::alloc::{Cache, MallocAccount};
 use crate::config::{Settings, Tuning};
 use crate::heap::Heap;
 use crate::host::Host;
-use crate::os::cgroup::Cgroup;
-use crate::os::stopper::Stopper;
-use crate::os::trim::Trimmer;
-use crate::policy::{Dice, Footprint, Limit, Nursery, Pacer, Scavenger};
-use crate::stats::Journal;
-use crate::stats::cycle::MajorBy;
-use crate::trace::Tracer;
-use crate::units::BlockId;
-use books::Books;
-use latest::SharedLatest;
+use crate::local::Local;
+use crate::major::Major;
+use crate::memory::Memory;
+use crate::policy::Moment;
+use crate::stats::views::Latest;
+use crate::stats::{Recorder, SharedLatest};
+use crate::token::{Guarded, Locked};
+use crate::trace::{Marker, Tracer};
 
 pub struct Collector<H> {
     pub host: H,
-    pub tracer: Tracer,
-    pub malloc: MallocAccount,
-    pub journal: RefCell<Journal>,
-    settings: RefCell<Settings>,
-    /// In order of id. The host points to them, so each is boxed.
-    #[allow(clippy::vec_box)]
-    caches: RefCell<Vec<Box<Cache>>>,
-    caches_made: Cell<u64>,
-
-    nursery: RefCell<Nursery>,
-    pacer: RefCell<Pacer>,
-    limit: RefCell<Limit>,
-    scavenger: RefCell<Scavenger>,
-    dice: RefCell<Dice>,
-    cgroup: Option<Cgroup>,
-    trimmer: Trimmer,
-    stopper: RefCell<Stopper>,
-
-    books: Books,
+    pub local: Local,
+    pub major: Major,
+    pub recorder: Guarded<Recorder>,
+    marker: Marker,
+    memory: Memory,
+    settings: Guarded<Settings>,
     latest: SharedLatest,
-    /// Read with no lock.
-    in_pause: AtomicBool,
-    stress: Cell<Option<Stress>>,
-    pub auto_compact: Cell<bool>,
-    /// Why the next collection is to be a major.
-    need_major: Cell<MajorBy>,
-    /// Net malloc, less what young objects may own: as at the last collection, less what has been swept since.
-    settled_malloc: Cell<i64>,
-    /// The sliced major has nothing left to scan, so the next minor tries to end it.
-    ready_to_end: Cell<bool>,
-    /// The next block that the major's sweep looks at, from the bottom of the heap.
-    sweep_cursor: Cell<Option<usize>>,
-    /// How many blocks the last collection queued for sweeping.
-    queued_blocks: Cell<usize>,
-    queued_ns: Cell<u64>,
-    last_minor_ns: Cell<u64>,
-    last_checkpoint_ns: Cell<u64>,
-    /// How many more allocations are each to be a checkpoint.
-    leash: Cell<u32>,
-    next_step_ns: Cell<u64>,
-    next_reading_ns: Cell<u64>,
-    warned_of_limit: Cell<bool>,
-    /// The blocks that heap walks are inside.
-    walked: RefCell<Vec<BlockId>>,
-
-    /// Last, because it unmaps the tracer's tables.
+    checkpoints: checkpoint::Checkpoints,
+    pauses: pause::Pauses,
+    walks: walks::Walks,
+    /// Last, because it unmaps the others' tables.
     pub heap: Heap,
 }
 
@@ -98,84 +57,69 @@ impl<H: Host> Collector<H> {
     /// `None` if there is no address space for a heap. Without `max_blocks`, it takes as much as can be had.
     pub fn new(host: H, settings: Settings, tuning: &Tuning, max_blocks: Option<usize>) -> Option<Self> {
         let heap = Heap::new(host.slot_sizes(), max_blocks)?;
-        let now_ns = host.now_ns();
+        let now = Moment { ns: host.now_ns(), cpu_ns: host.process_cpu_ns() };
         let collector = Self {
-            tracer: Tracer::new(&heap),
-            malloc: MallocAccount::default(),
-            journal: RefCell::new(Journal::new(&settings)),
-            settings: RefCell::default(),
-            caches: RefCell::default(),
-            caches_made: Cell::new(0),
-            nursery: RefCell::new(Nursery::new(tuning)),
-            pacer: RefCell::new(Pacer::new(tuning, now_ns)),
-            limit: RefCell::default(),
-            scavenger: RefCell::new(Scavenger::new(tuning, now_ns)),
-            dice: RefCell::new(Dice::new(settings.torture.seed)),
-            cgroup: Cgroup::discover(),
-            trimmer: Trimmer::new(),
-            stopper: RefCell::default(),
-            books: Books::new(now_ns),
+            local: Local::new(&heap, tuning),
+            major: Major::new(&heap, tuning, now),
+            recorder: Guarded::new(Recorder::new(&settings, now.ns)),
+            marker: Marker::new(&heap),
+            memory: Memory::new(tuning, now.ns),
+            settings: Guarded::default(),
             latest: SharedLatest::default(),
-            in_pause: AtomicBool::new(false),
-            stress: Cell::new(None),
-            auto_compact: Cell::new(false),
-            need_major: Cell::new(MajorBy::None),
-            settled_malloc: Cell::new(0),
-            ready_to_end: Cell::new(false),
-            sweep_cursor: Cell::new(None),
-            queued_blocks: Cell::new(0),
-            queued_ns: Cell::new(now_ns),
-            last_minor_ns: Cell::new(now_ns),
-            last_checkpoint_ns: Cell::new(now_ns),
-            leash: Cell::new(0),
-            next_step_ns: Cell::new(0),
-            next_reading_ns: Cell::new(0),
-            warned_of_limit: Cell::new(false),
-            walked: RefCell::default(),
+            checkpoints: checkpoint::Checkpoints::new(settings.torture.seed, now.ns),
+            pauses: pause::Pauses::default(),
+            walks: walks::Walks::default(),
             host,
             heap,
         };
-        collector.configure(settings);
+        // SAFETY: no other thread can have it yet.
+        collector.configure(&unsafe { Locked::assume() }, settings);
         Some(collector)
     }
 
-    pub fn settings(&self) -> Settings {
-        self.settings.borrow().clone()
+    #[inline(always)]
+    pub fn tracer(&self) -> Tracer<'_> {
+        Tracer { heap: &self.heap, marker: &self.marker, remembered: &self.local.remembered, grey: &self.major.grey }
+    }
+
+    pub fn settings<'a>(&'a self, lock: &'a Locked) -> Ref<'a, Settings> {
+        self.settings.read(lock)
     }
 
     /// For a crash report, which may come while the settings are being changed.
-    pub fn try_settings(&self) -> Option<Ref<'_, Settings>> {
-        self.settings.try_borrow().ok()
+    pub fn salvage_settings(&self) -> Option<Ref<'_, Settings>> {
+        self.settings.salvage()
     }
 
-    pub fn configure(&self, settings: Settings) {
-        self.host.set_cautious(settings.safe);
-        self.heap.hold_back.set(settings.torture.poison);
-        self.journal.borrow_mut().set_log(settings.log.clone());
-        let limit_changed = self.settings.borrow().memory_limit != settings.memory_limit;
-        self.settings.replace(settings);
-        if limit_changed {
-            self.limit.borrow_mut().restart();
+    pub fn configure(&self, lock: &Locked, settings: Settings) {
+        self.host.set_safe(settings.safe);
+        self.heap.quarantines.set(settings.torture.poison);
+        self.recorder.write(lock).ledger.set_log(settings.log.clone());
+        if self.settings(lock).memory_limit != settings.memory_limit {
+            self.memory.restart_limit(lock);
         }
-        self.read_limit(self.host.now_ns());
+        *self.settings.write(lock) = settings;
+        self.read_limit(lock);
     }
 
-    /// Needs no lock.
-    #[inline]
-    pub fn in_pause(&self) -> bool {
-        self.in_pause.load(Relaxed)
+    /// Safe in a signal handler. The counts of weak references are the host's to fill in.
+    pub fn latest(&self) -> Latest {
+        self.latest.get()
     }
 
-    fn pause_target_ns(&self) -> u64 {
-        self.settings.borrow().pause_target.as_nanos() as u64
+    fn publish_latest(&self, lock: &Locked) {
+        self.latest.set(Latest { need_major_by: self.major.due(lock), ..self.recorder.read(lock).latest() });
     }
 
-    fn footprint(&self) -> Footprint {
-        Footprint { slots: self.heap.old_objects.get().bytes, malloc: self.settled_malloc.get().max(0) as u64 }
+    fn is_collecting(&self, lock: &Locked) -> bool {
+        self.local.sweep(lock).is_some() || self.major.is_open(lock)
     }
 
-    /// Net malloc since the last collection, leaving out what sweeping has freed.
-    fn malloc_increase(&self) -> u64 {
-        (self.malloc.net() - self.settled_malloc.get()).max(0) as u64
+    fn now(&self) -> Moment {
+        Moment { ns: self.host.now_ns(), cpu_ns: self.host.process_cpu_ns() }
+    }
+
+    fn pause_target_ns(&self, lock: &Locked) -> u64 {
+        self.settings(lock).pause_target.as_nanos() as u64
     }
 }

@@ -1,67 +1,59 @@
-//! What mutators call as they run: allocation, barriers, and their own coming and going.
+//! What mutators call as they run: allocation, and their own coming and going.
 
 use std::ptr::NonNull;
 
+use super::state::Visit;
 use super::{Collector, Request};
 use crate::alloc::Cache;
 use crate::heap::SizeClass;
 use crate::host::Host;
+use crate::policy::Occasion;
 use crate::stats::cycle::{Cause, MajorBy};
 use crate::sweep;
+use crate::token::{Locked, Safepoint, Stopped};
 use crate::units::{BlockId, Obj};
 
 impl<H: Host> Collector<H> {
     /// The cache stays where it is until it is given to [`Collector::remove_mutator`].
-    pub fn add_mutator(&self) -> NonNull<Cache> {
-        self.caches_made.update(|count| count + 1);
-        let mut caches = self.caches.borrow_mut();
-        caches.push(Box::new(Cache::new(self.caches_made.get())));
-        NonNull::from(&**caches.last().expect("one was just added"))
+    pub fn add_mutator(&self, lock: &Locked) -> NonNull<Cache> {
+        let (id, cache) = self.local.mutators.add(lock);
+        self.recorder.write(lock).mutator_started(id);
+        cache
     }
 
-    pub fn remove_mutator(&self, id: u64) {
-        self.with_cache(id, |cache| cache.retire_all(&self.heap));
-        self.caches.borrow_mut().retain(|cache| cache.id != id);
+    pub fn remove_mutator(&self, lock: &Locked, id: u64) {
+        self.local.mutators.remove(lock, &self.heap, id);
+        self.recorder.write(lock).mutator_ended(id);
     }
 
-    pub(super) fn with_cache<R>(&self, id: u64, read: impl FnOnce(&Cache) -> R) -> Option<R> {
-        let caches = self.caches.borrow();
-        caches.binary_search_by_key(&id, |cache| cache.id).ok().map(|index| read(&caches[index]))
-    }
-
-    pub fn has_several_mutators(&self) -> bool {
-        self.caches.borrow().iter().filter(|cache| cache.alive.get()).nth(1).is_some()
-    }
-
-    /// Needs the mutators stopped.
-    pub(super) fn retire_caches(&self) {
-        self.caches.borrow().iter().for_each(|cache| cache.retire_all(&self.heap));
+    /// A checkpoint before an allocation that has been interrupted, or is of one native object too many.
+    pub fn poll(&self, at: &Safepoint, cache: &Cache) {
+        self.checkpoint(at, Visit::new(Occasion::Poll), cache.take_natives());
     }
 
     /// Allocates a slot when `cache` has run out of them. `None` means that memory has run out too.
-    pub fn refill(&self, cache: &Cache, class: usize) -> Option<Obj> {
+    pub fn refill(&self, at: &Safepoint, cache: &Cache, class: usize) -> Option<Obj> {
         if self.in_pause() {
             self.host.corrupt("object allocation during garbage collection phase");
         }
         let class = &self.heap.classes[class];
         cache.retire(&self.heap, class);
-        self.checkpoint(Cause::Newobj, Some(class));
-        let block = self.heap.take(class).or_else(|| self.last_resort(class))?;
+        self.checkpoint(at, Visit { class: Some(class), ..Visit::new(Occasion::Refill) }, 0);
+        let block = self.heap.take(class).or_else(|| self.last_resort(at, class))?;
         cache.adopt(&self.heap, block);
-        cache.next_run(class);
-        let slot = cache.bump(class.index);
-        if self.checks_every_allocation() {
+        let slot = cache.take_slot(class);
+        if self.refills_at_every_allocation(at) {
             cache.retire(&self.heap, class);
         }
         slot
     }
 
     #[cold]
-    fn last_resort(&self, class: &SizeClass) -> Option<BlockId> {
-        if self.may_collect() {
-            class.forced_finishes.update(|count| count + u64::from(self.tracer.is_marking()));
+    fn last_resort(&self, at: &Safepoint, class: &SizeClass) -> Option<BlockId> {
+        if self.may_collect(at) {
+            class.forced_finishes.update(|count| count + u64::from(self.major.is_marking(at)));
             class.forced_majors.update(|count| count + 1);
-            self.collect_in_need(Cause::Newobj);
+            self.collect_in_need(at, Cause::Newobj);
         }
         self.heap.end_quarantine();
         self.heap.take(class).or_else(|| {
@@ -71,37 +63,31 @@ impl<H: Host> Collector<H> {
     }
 
     /// Frees all that can be freed, because the system has refused memory.
-    pub fn collect_in_need(&self, cause: Cause) {
-        if self.may_collect() {
-            self.finish_cycles();
-            self.need_major.set(MajorBy::Nofree);
-            self.collect(Request::full(cause));
+    pub fn collect_in_need(&self, at: &Safepoint, cause: Cause) {
+        if self.may_collect(at) {
+            self.finish_cycles(at);
+            self.major.ask(at, MajorBy::Nofree);
+            self.collect(at, Request::full(cause));
         }
     }
 
-    /// The write barrier's slow half, for when `Tracer::store_matters`.
-    pub fn record_store(&self, parent: Obj, child: Obj) {
-        self.tracer.record_store(&self.heap, &self.host, parent, child);
-    }
-
     /// Frees the slot of an object for which the host answered `Freed::Deferred`.
-    pub fn bury(&self, obj: Obj) {
-        self.note_level();
-        sweep::bury(&self.heap, obj);
-        self.note_level();
+    pub fn bury(&self, lock: &Locked, obj: Obj) {
+        self.record_level(lock);
+        sweep::bury(lock, &self.heap, obj);
+        self.record_level(lock);
     }
 
     /// The caller keeps the heap lock until the fork is over.
-    pub fn before_fork(&self) {
-        self.trimmer.quiesce();
-        self.host.stop_world();
+    pub fn before_fork(&self, at: &Safepoint) -> Stopped {
+        self.memory.trimmer.quiesce();
+        self.host.stop_world(at)
     }
 
-    pub fn after_fork_in_child(&self) {
-        let survivor = self.host.current_mutator();
-        self.caches.borrow().iter().for_each(|cache| cache.alive.set(cache.id == survivor));
-        self.retire_caches();
+    pub fn after_fork_in_child(&self, world: &Stopped) {
+        self.local.mutators.keep_only(world, &self.heap, self.host.current_mutator());
         self.heap.note_fork();
-        self.books.note_fork();
+        self.major.forked(world, self.now());
+        self.recorder.write(world).forked();
     }
 }

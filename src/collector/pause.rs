@@ -1,16 +1,17 @@
-//! Pauses, and the timing of all of the collector's work.
+//! Pauses, and their timing.
 //!
-//! Time is taken in laps: each ends with a charge to one collection and phase, so nothing is counted twice or not
+//! Time is taken in laps: each ends with a charge to one collection and stage, so nothing is counted twice or not
 //! at all. The CPU clock is a system call that costs half a microsecond on a virtual machine. So while sweep steps
 //! are short they are timed by the monotonic clock alone, which differs only if the thread is descheduled.
 
-use std::cell::Cell;
-use std::sync::atomic::Ordering::Relaxed;
+use std::cell::{Cell, RefMut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Collector;
-use super::books::{Owner, Phase};
 use crate::host::{Event, Host};
-use crate::stats::cycle::{PauseKind, Phases};
+use crate::stats::Recorder;
+use crate::stats::cycle::{Kind, PauseKind, Stage};
+use crate::token::{Safepoint, Stopped};
 
 /// After a sweep step of this length, the next reads the CPU clock.
 const LONG_STEP_NS: u64 = 150_000;
@@ -18,141 +19,100 @@ const LONG_STEP_NS: u64 = 150_000;
 const LONGEST_UNCLOCKED_LAP_NS: u64 = 500_000;
 
 #[derive(Default)]
-pub struct Timer {
+pub(super) struct Pauses {
+    /// Read with no lock.
+    under_way: AtomicBool,
+    sweeps_are_long: Cell<bool>,
+}
+
+/// The pause that is under way. All marking, sweeping and moving is done by its methods.
+pub(super) struct Pause<'a, H> {
+    pub gc: &'a Collector<H>,
+    pub world: Stopped,
     lap_ns: Cell<u64>,
     lap_cpu_ns: Cell<Option<u64>>,
-    /// The wait for other mutators, until the first collection to be settled takes it.
-    stop_ns: Cell<u64>,
-    /// Each collection's part of this pause, if it has one.
-    shares: [Cell<Option<u64>>; 2],
-    sweeps_are_long: Cell<bool>,
-    trimmer_ns: Cell<u64>,
-    pub last_pause_ns: Cell<u64>,
+    cpu_ns: Cell<u64>,
 }
 
 impl<H: Host> Collector<H> {
-    /// Keeps a frame of its own, by which a sampling profiler tells a pause from the program.
+    #[inline]
+    pub fn in_pause(&self) -> bool {
+        self.pauses.under_way.load(Relaxed)
+    }
+
+    /// Returns its CPU time. `brief` is for a sweep of a few blocks. It keeps a frame of its own, by which a sampling
+    /// profiler tells a pause from the program.
     #[inline(never)]
-    pub(super) fn pause(&self, kind: PauseKind, work: impl FnOnce()) {
-        let asked_ns = self.begin_pause(kind);
-        work();
-        self.end_pause(kind, asked_ns);
+    pub(super) fn pause(&self, at: &Safepoint, kind: PauseKind, brief: bool, work: impl FnOnce(&Pause<H>)) -> u64 {
+        let asked_ns = self.host.now_ns();
+        let pause = self.begin_pause(at, kind, brief, asked_ns);
+        work(&pause);
+        self.end_pause(&pause, kind, asked_ns);
+        pause.cpu_ns()
     }
 
-    fn begin_pause(&self, kind: PauseKind) -> u64 {
-        let (host, timer) = (&self.host, &self.books.timer);
-        let asked_ns = host.now_ns();
-        host.stop_world();
-        let stopped_ns = if self.has_several_mutators() { host.now_ns() } else { asked_ns };
+    fn begin_pause(&self, at: &Safepoint, kind: PauseKind, brief: bool, asked_ns: u64) -> Pause<'_, H> {
+        let (host, world) = (&self.host, self.host.stop_world(at));
+        let stopped_ns = if self.local.mutators.are_several(&world) { host.now_ns() } else { asked_ns };
         assert!(!self.in_pause(), "pauses do not nest");
-        self.in_pause.store(true, Relaxed);
-        timer.stop_ns.set(stopped_ns - asked_ns);
-        timer.lap_ns.set(stopped_ns);
-        let is_step = kind == PauseKind::Sweep && self.may_be_short();
-        timer.lap_cpu_ns.set((!is_step).then(|| host.cpu_ns()));
+        self.pauses.under_way.store(true, Relaxed);
+        self.recorder.write(&world).pause_began(stopped_ns - asked_ns);
+        let lap_cpu_ns = (!brief || self.pauses.sweeps_are_long.get()).then(|| host.cpu_ns());
         probe::probe!(tally, pause_begin, kind as u8);
-        self.note_level();
+        self.record_level(&world);
         host.event(Event::Enter);
-        asked_ns
+        Pause { gc: self, world, lap_ns: stopped_ns.into(), lap_cpu_ns: lap_cpu_ns.into(), cpu_ns: 0.into() }
     }
 
-    fn may_be_short(&self) -> bool {
-        !self.books.timer.sweeps_are_long.get() && self.sweep_cursor.get().is_none()
-    }
-
-    fn end_pause(&self, kind: PauseKind, asked_ns: u64) {
-        let timer = &self.books.timer;
-        self.note_level();
-        for owner in [Owner::Minor, Owner::Major] {
-            if self.settle_pause(owner) {
-                self.books.with_open(owner, |cycle| self.journal.borrow_mut().updated(cycle));
-            }
-        }
-        let pause_ns = timer.lap_ns.get() - asked_ns;
-        timer.last_pause_ns.set(pause_ns);
+    fn end_pause(&self, pause: &Pause<H>, kind: PauseKind, asked_ns: u64) {
+        let pause_ns = pause.lap_ns.get() - asked_ns;
+        self.record_level(&pause.world);
         if kind == PauseKind::Sweep {
-            timer.sweeps_are_long.set(pause_ns >= LONG_STEP_NS);
+            self.pauses.sweeps_are_long.set(pause_ns >= LONG_STEP_NS);
         }
-        self.journal.borrow_mut().pause(kind, pause_ns);
-        self.publish_latest();
+        pause.recorder().pause_ended(kind, pause_ns);
+        self.publish_latest(&pause.world);
         probe::probe!(tally, pause_end, kind as u8, pause_ns);
         self.host.event(Event::Exit);
-        self.in_pause.store(false, Relaxed);
+        self.pauses.under_way.store(false, Relaxed);
     }
 
     /// Runs `work` with the mutators stopped and the host's marking available, but as no collection's pause.
-    pub fn quietly<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.host.stop_world();
-        let before = self.in_pause.swap(true, Relaxed);
-        let result = work();
-        self.in_pause.store(before, Relaxed);
+    pub fn quietly<R>(&self, at: &Safepoint, work: impl FnOnce(&Stopped) -> R) -> R {
+        let world = self.host.stop_world(at);
+        let before = self.pauses.under_way.swap(true, Relaxed);
+        let result = work(&world);
+        self.pauses.under_way.store(before, Relaxed);
         result
+    }
+}
+
+impl<H: Host> Pause<'_, H> {
+    pub fn recorder(&self) -> RefMut<'_, Recorder> {
+        self.gc.recorder.write(&self.world)
+    }
+
+    /// The CPU time that has been charged so far.
+    pub fn cpu_ns(&self) -> u64 {
+        self.cpu_ns.get()
     }
 
     /// Ends a lap.
-    pub(super) fn charge(&self, owner: Owner, phase: Phase) {
-        let (timer, now_ns) = (&self.books.timer, self.host.now_ns());
-        let wall_ns = now_ns - timer.lap_ns.replace(now_ns);
-        let cpu_ns = match timer.lap_cpu_ns.get() {
+    pub fn charge(&self, kind: Kind, stage: Stage) {
+        let (host, now_ns) = (&self.gc.host, self.gc.host.now_ns());
+        let wall_ns = now_ns - self.lap_ns.replace(now_ns);
+        let cpu_ns = match self.lap_cpu_ns.get() {
             Some(before_ns) => {
-                let cpu_ns = self.host.cpu_ns();
-                timer.lap_cpu_ns.set(Some(cpu_ns));
+                let cpu_ns = host.cpu_ns();
+                self.lap_cpu_ns.set(Some(cpu_ns));
                 cpu_ns - before_ns
             }
             None => wall_ns.min(LONGEST_UNCLOCKED_LAP_NS),
         };
-        timer.shares[owner as usize].update(|share| Some(share.unwrap_or(0) + wall_ns));
-        let add = |phases: &mut Phases, ns| match phase {
-            Phase::Mark => phases.mark += ns,
-            Phase::Sweep => phases.sweep += ns,
-            Phase::Compact => phases.compact += ns,
-        };
-        let mutator = self.books.with_open(owner, |cycle| {
-            add(&mut cycle.cpu_ns, cpu_ns);
-            add(&mut cycle.wall_ns, wall_ns);
-            cycle.ractor
-        });
-        let mutator = mutator.expect("time is charged to an open collection");
-        if !self.books.unmeasured.get() {
-            self.count(mutator, |counts| match phase {
-                Phase::Mark => counts.marking_ns += cpu_ns,
-                Phase::Sweep | Phase::Compact => counts.sweeping_ns += cpu_ns,
-            });
+        self.cpu_ns.update(|total| total + cpu_ns);
+        if kind == Kind::Major {
+            self.gc.major.charge(&self.world, stage, cpu_ns);
         }
-    }
-
-    /// Adds this pause to `owner`'s record. Returns false if it has had no part in it.
-    pub(super) fn settle_pause(&self, owner: Owner) -> bool {
-        let timer = &self.books.timer;
-        let Some(stopped_ns) = timer.shares[owner as usize].take() else { return false };
-        let stop_ns = timer.stop_ns.take();
-        self.books.with_open(owner, |cycle| {
-            cycle.pauses += 1;
-            cycle.stop_ns += stop_ns;
-            cycle.stopped_ns += stopped_ns;
-            cycle.pause_max_ns = cycle.pause_max_ns.max(stop_ns + stopped_ns);
-        });
-        true
-    }
-
-    /// Times work that belongs to no collection, together with what the trimmer's thread has done meanwhile.
-    #[inline(never)]
-    pub(super) fn outside(&self, work: impl FnOnce()) {
-        let before_ns = self.host.cpu_ns();
-        work();
-        let trimmer_ns = self.trimmer.cpu_ns();
-        let ns = self.host.cpu_ns() - before_ns + trimmer_ns - self.books.timer.trimmer_ns.replace(trimmer_ns);
-        if !self.books.unmeasured.get() {
-            self.books.outside_ns.update(|total| total + ns);
-            self.count(self.host.current_mutator(), |counts| counts.sweeping_ns += ns);
-        }
-    }
-
-    pub fn measures_time(&self) -> bool {
-        !self.books.unmeasured.get()
-    }
-
-    pub fn set_measures_time(&self, on: bool) {
-        self.books.unmeasured.set(!on);
+        self.recorder().charged(kind, stage, cpu_ns, wall_ns);
     }
 }

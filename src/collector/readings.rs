@@ -1,42 +1,41 @@
 //! Derives every view of the heap from the size classes' counters.
 
 use super::Collector;
-use super::books::Owner;
 use crate::heap::SizeClass;
 use crate::host::Host;
-use crate::stats::cycle::Boundary;
+use crate::stats::Survey;
+use crate::stats::cycle::{Boundary, Kind, Level};
 use crate::stats::views::{ClassStat, Counts, HeapStat};
+use crate::token::Locked;
 use crate::units::BLOCK_BYTES;
 
 const PAGE: u64 = BLOCK_BYTES as u64;
 
 impl<H: Host> Collector<H> {
     /// For one mutator, or for the process.
-    pub fn counts(&self, mutator: Option<u64>) -> Counts {
-        match mutator {
-            Some(id) => self.with_cache(id, |cache| cache.counts.get()).unwrap_or_default(),
-            None => self.books.totals.get(),
-        }
+    pub fn counts(&self, lock: &Locked, mutator: Option<u64>) -> Counts {
+        let recorder = self.recorder.read(lock);
+        mutator.map_or(recorder.totals().counts, |id| recorder.counts_of(id))
     }
 
-    fn allocated(&self, class: &SizeClass) -> u64 {
-        class.handed_out.get() - self.caches.borrow().iter().map(|cache| cache.unused(class.index)).sum::<u64>()
+    fn allocated(&self, lock: &Locked, class: &SizeClass) -> u64 {
+        class.handed_out.get() - self.local.mutators.unused(lock, class.index)
     }
 
-    pub fn allocated_objects(&self) -> u64 {
-        self.heap.classes.iter().map(|class| self.allocated(class)).sum()
+    pub fn allocated_objects(&self, lock: &Locked) -> u64 {
+        self.heap.classes.iter().map(|class| self.allocated(lock, class)).sum()
     }
 
-    pub fn class_stat(&self, class: &SizeClass) -> ClassStat {
-        let (allocated, freed, held) = (self.allocated(class), class.freed.get(), class.held.get());
+    pub fn class_stat(&self, lock: &Locked, class: &SizeClass) -> ClassStat {
+        let (allocated, freed, zombies) = (self.allocated(lock, class), class.freed.get(), class.zombies.get());
         let slots = class.blocks.get() * class.slots as u64;
         ClassStat {
             slot_size: class.slot_size as u64,
             eden_pages: class.blocks.get(),
             eden_slots: slots,
-            live_slots: allocated - freed - held,
+            live_slots: allocated - freed - zombies,
             free_slots: slots - (allocated - freed),
-            final_slots: held,
+            final_slots: zombies,
             total_allocated_pages: class.total_blocks.get(),
             total_allocated_objects: allocated,
             total_freed_objects: freed,
@@ -45,43 +44,47 @@ impl<H: Host> Collector<H> {
         }
     }
 
-    /// Blocks in use, and their slots.
-    pub(super) fn eden(&self) -> (u64, u64) {
-        self.heap.classes.iter().fold((0, 0), |(pages, slots), class| {
-            (pages + class.blocks.get(), slots + class.blocks.get() * class.slots as u64)
-        })
+    /// Tells the recorder how large the heap is now, for the open collections' highs and lows.
+    pub(super) fn record_level(&self, lock: &Locked) {
+        if self.is_collecting(lock) {
+            let used = |class: &SizeClass| class.bytes(self.allocated(lock, class) - class.freed.get());
+            let (capacity, used) = (self.heap.held_blocks() as u64 * PAGE, self.heap.classes.iter().map(used).sum());
+            self.recorder.write(lock).reached(Level { capacity, used });
+        }
     }
 
-    /// The ledger's columns, but for `live`. Garbage that is not `owner`'s is pending.
-    pub(super) fn boundary(&self, owner: Option<Owner>) -> Boundary {
-        let heap = &self.heap;
+    /// All of the ledger's columns but `live`. Garbage that is not that collection's is pending.
+    pub(super) fn survey(&self, lock: &Locked, kind: Option<Kind>) -> Survey {
+        let (heap, mut pages, mut slots) = (&self.heap, 0, 0);
         let mut now = Boundary { capacity: heap.held_blocks() as u64 * PAGE, ..Boundary::default() };
         for class in &heap.classes {
+            (pages, slots) = (pages + class.blocks.get(), slots + class.blocks.get() * class.slots as u64);
             now.reserve += class.blocks.get() * (PAGE - class.bytes(class.slots as u64));
-            now.allocated += class.bytes(self.allocated(class));
+            now.allocated += class.bytes(self.allocated(lock, class));
             now.reclaimed += class.bytes(class.freed.get());
-            now.pending += class.bytes(class.held.get());
+            now.pending += class.bytes(class.zombies.get());
         }
         now.used = now.allocated - now.reclaimed;
         now.free = now.capacity - now.reserve - now.used;
-        for (whose, bytes) in
-            [(self.books.young_owner(), &heap.young_garbage_bytes), (Owner::Major, &heap.old_garbage_bytes)]
-        {
-            *(if owner == Some(whose) { &mut now.garbage } else { &mut now.pending }) += bytes.get();
+        let young_kind = self.local.sweep(lock).map_or(Kind::Major, |sweep| sweep.kind);
+        for (whose, bytes) in [(young_kind, &heap.young_garbage_bytes), (Kind::Major, &heap.old_garbage_bytes)] {
+            *(if kind == Some(whose) { &mut now.garbage } else { &mut now.pending }) += bytes.get();
         }
-        now
+        Survey { boundary: now, pages, slots }
     }
 
-    pub fn heap_stat(&self) -> HeapStat {
-        let (heap, books, nursery, pacer) = (&self.heap, &self.books, self.nursery.borrow(), self.pacer.borrow());
-        let (old, footprint, live) = (heap.old_objects.get(), self.footprint(), pacer.live());
-        let allowance = pacer.allowance(footprint);
+    pub fn heap_stat(&self, lock: &Locked) -> HeapStat {
+        let (heap, buffers, nursery) = (&self.heap, &self.local.buffers, self.local.nursery_size(lock));
+        let (totals, pacer, limit) =
+            (*self.recorder.read(lock).totals(), self.major.pacer(lock), self.memory.limit(lock));
+        let (old, growth, live) = (heap.old_objects.get(), self.growth(lock), pacer.live());
+        let allowance = pacer.allowance(growth);
         let old_object_bytes = old.bytes.checked_div(old.objects).unwrap_or(heap.classes[0].slot_size as u64);
-        let allocatable = nursery.bytes().saturating_sub(heap.spent_bytes.get());
+        let allocatable = nursery.slots.saturating_sub(heap.spent_bytes.get());
         let (pages, empty) = (heap.held_blocks() as u64, heap.empty_blocks() as u64);
         let mut stat = HeapStat {
-            total_malloc_bytes: self.malloc.allocated(),
-            total_free_bytes: self.malloc.freed(),
+            total_malloc_bytes: buffers.account.allocated(),
+            total_free_bytes: buffers.account.freed(),
             heap_allocated_pages: pages,
             heap_empty_pages: empty,
             heap_sorted_length: heap.arena.extent() as u64,
@@ -89,33 +92,33 @@ impl<H: Host> Collector<H> {
             heap_allocatable_slots: allocatable / heap.classes[0].slot_size as u64,
             heap_allocatable_pages: allocatable / PAGE,
             total_freed_pages: heap.total_released_blocks.get(),
-            malloc_increase_bytes: self.malloc_increase(),
-            malloc_increase_bytes_limit: nursery.malloc_limit(),
-            compact_count: books.compactions.get(),
-            total_moved_objects: books.moved_objects.get(),
-            remembered_wb_unprotected_objects: self.tracer.shady_count.get(),
-            remembered_wb_unprotected_objects_limit: pacer.shady_limit(),
+            malloc_increase_bytes: buffers.increase(lock),
+            malloc_increase_bytes_limit: nursery.malloc,
+            compact_count: totals.compactions,
+            total_moved_objects: totals.moved_objects,
+            remembered_wb_unprotected_objects: self.local.remembered.unprotected_count.get(),
+            remembered_wb_unprotected_objects_limit: pacer.unprotected_limit(),
             old_objects: old.objects,
             old_objects_limit: (live.slots + allowance.slots) / old_object_bytes,
-            oldmalloc_increase_bytes: (self.malloc.net() - live.malloc as i64).max(0) as u64,
+            oldmalloc_increase_bytes: growth.malloc,
             oldmalloc_increase_bytes_limit: allowance.malloc,
-            heap_marked_slots: books.marked_slots.get(),
+            heap_marked_slots: totals.marked_slots,
             capacity_bytes: pages * PAGE,
             old_bytes: old.bytes,
-            promoted_bytes: books.promoted_bytes.get(),
+            promoted_bytes: totals.promoted_bytes,
             released_bytes: heap.total_released_blocks.get() * PAGE,
-            nursery_bytes: nursery.bytes(),
-            memory_limit_bytes: self.limit.borrow().reading().map_or(0, |reading| reading.limit),
-            limited_time_ns: self.limit.borrow().limited_ns,
-            outside_time_ns: books.outside_ns.get(),
-            minor_objects_scanned: books.minor_objects_scanned.get(),
-            minor_blocks_visited: books.minor_blocks_visited.get(),
-            major_slices: books.major_slices.get(),
-            malloc_trims: self.trimmer.trims(),
+            nursery_bytes: nursery.slots,
+            memory_limit_bytes: limit.reading().map_or(0, |reading| reading.limit),
+            limited_time_ns: limit.limited_ns,
+            outside_time_ns: totals.outside_ns,
+            minor_objects_scanned: totals.minor_objects_scanned,
+            minor_blocks_visited: totals.minor_blocks_visited,
+            major_slices: totals.major_slices,
+            malloc_trims: self.memory.trimmer.trims(),
             ..HeapStat::default()
         };
         // Other mutators go on allocating, so each class is read once for all of the keys.
-        for class in heap.classes.iter().map(|class| self.class_stat(class)) {
+        for class in heap.classes.iter().map(|class| self.class_stat(lock, class)) {
             stat.heap_eden_pages += class.eden_pages;
             stat.total_allocated_pages += class.total_allocated_pages;
             stat.total_allocated_objects += class.total_allocated_objects;

@@ -1,144 +1,174 @@
-//! Which blocks are swept when.
-//!
-//! A minor's blocks are swept a few at a time, just before they are allocated in again, and fast enough to be done
-//! when the nursery is. A major's are swept in steps like its slices, and sooner if the heap would otherwise grow.
+//! The sweeps of minors and majors, and the closing of a collection when its last block is done.
 
 use super::Collector;
-use super::books::{Owner, Phase};
+use super::pause::Pause;
 use crate::heap::SizeClass;
-use crate::host::Host;
-use crate::stats::cycle::PauseKind;
+use crate::host::{Event, Host};
+use crate::major::Phase;
+use crate::memory::CALM_NS;
+use crate::policy::{self, Budget, Footprint};
+use crate::stats::Closing;
+use crate::stats::cycle::{Kind, PauseKind, Stage};
 use crate::sweep::sweep_block;
-use crate::trace::Budget;
+use crate::token::Safepoint;
 use crate::units::BlockId;
 
-/// Enough to repay the cost of a pause, and few enough to be still in cache when they are reused.
-const STEP_BLOCKS: usize = 4;
-/// The young sweep aims to be over when this much of the nursery has gone.
-const SWEPT_BY: f64 = 0.9;
-/// It also hurries after this long, or a program that has gone quiet would keep its garbage and its open major.
-const SWEPT_WITHIN_NS: u64 = 500_000_000;
-/// How many blocks an allocation may sweep for a major, in the hope of finding room.
-const DEMAND_BLOCKS: usize = 16;
+/// How many blocks an allocation may sweep for a major, in the hope of finding room; and the most that is brief.
+const FEW_BLOCKS: usize = 16;
 
 impl<H: Host> Collector<H> {
-    pub(super) fn sweep_for_allocation(&self, class: Option<&SizeClass>) {
-        let heap = &self.heap;
-        if !self.books.any_open() {
-            return;
-        }
-        let needy = || class.filter(|class| !heap.has_swept_block(class));
-        let unswept = heap.unswept_blocks();
-        if unswept > 0 {
-            let allowed = self.queued_blocks.get() as f64 * (1.0 - self.young_progress() / SWEPT_BY);
-            let hurry = self.host.now_ns() - self.queued_ns.get() >= SWEPT_WITHIN_NS;
-            let behind = if hurry { unswept } else { unswept.saturating_sub(allowed as usize) };
-            if behind >= STEP_BLOCKS.min(unswept) || class.is_none() || needy().is_some() {
-                let least = if class.is_some() { STEP_BLOCKS } else { 1 };
-                self.sweep_young(class, behind.max(least), self.step_budget());
-            }
-        }
-        if self.sweep_cursor.get().is_some() && needy().is_some() {
-            self.sweep_old(class, self.step_budget());
-        }
-    }
-
-    pub(super) fn sweep_young(&self, preferred: Option<&SizeClass>, blocks: usize, budget: Budget) {
-        self.pause(PauseKind::Sweep, || {
-            self.books.describe(self.books.young_owner());
-            self.sweep_young_blocks(preferred, blocks, budget);
+    pub(super) fn sweep_young(&self, at: &Safepoint, preferred: Option<&SizeClass>, budget: Budget) {
+        let brief = budget.until_ns == 0 && budget.work <= FEW_BLOCKS as u64 && !self.major.is_sweeping(at);
+        self.pause(at, PauseKind::Sweep, brief, |pause| {
+            let kind = pause.young_kind().expect("there is young garbage");
+            pause.recorder().attended(kind);
+            pause.sweep_young(preferred, budget);
+            pause.close_swept();
         });
     }
 
-    pub(super) fn finish_young_sweep(&self) {
-        if self.heap.unswept_blocks() > 0 {
-            self.sweep_young(None, usize::MAX, Budget::Unlimited);
+    pub(super) fn finish_young_sweep(&self, at: &Safepoint) {
+        if self.local.sweep(at).is_some() {
+            self.sweep_young(at, None, Budget::UNLIMITED);
         }
     }
 
-    pub(super) fn sweep_young_blocks(&self, preferred: Option<&SizeClass>, blocks: usize, budget: Budget) {
-        let owner = self.books.young_owner();
-        for id in std::iter::from_fn(|| self.heap.next_unswept(preferred)).take(blocks) {
-            self.sweep(owner, id);
-            if budget.is_spent(&self.host) {
+    /// With `needy`, it starts with that class's partly free blocks, and does only a few. Returns its CPU time.
+    pub(super) fn sweep_old(&self, at: &Safepoint, needy: Option<&SizeClass>, budget: Budget) -> u64 {
+        self.pause(at, PauseKind::Sweep, false, |pause| {
+            pause.recorder().attended(Kind::Major);
+            pause.sweep_old(needy, budget);
+            pause.close_swept();
+        })
+    }
+}
+
+impl<H: Host> Pause<'_, H> {
+    fn young_kind(&self) -> Option<Kind> {
+        self.gc.local.sweep(&self.world).map(|sweep| sweep.kind)
+    }
+
+    pub fn sweep_young(&self, preferred: Option<&SizeClass>, budget: Budget) {
+        let Some(kind) = self.young_kind() else { return };
+        for (id, swept) in std::iter::from_fn(|| self.gc.heap.next_unswept(preferred)).zip(1..) {
+            self.sweep(kind, id);
+            if budget.is_spent(swept, || self.gc.host.now_ns()) {
                 break;
             }
         }
-        self.charge(owner, Phase::Sweep);
-        self.close_swept();
+        self.charge(kind, Stage::Sweep);
     }
 
-    /// With `needy`, it starts with that class's partly free blocks, and does only a few.
-    pub(super) fn sweep_old(&self, needy: Option<&SizeClass>, budget: Budget) {
-        self.pause(PauseKind::Sweep, || {
-            self.books.describe(Owner::Major);
-            let partial = || self.heap.densest_partial(needy?).filter(|&id| self.heap.has_old_garbage(id));
-            let blocks = std::iter::from_fn(|| partial().or_else(|| self.next_for_major()));
-            for id in blocks.take(if needy.is_some() { DEMAND_BLOCKS } else { usize::MAX }) {
-                self.sweep(Owner::Major, id);
-                if budget.is_spent(&self.host) {
-                    break;
-                }
+    fn sweep_old(&self, needy: Option<&SizeClass>, budget: Budget) {
+        let (heap, mut passed) = (&self.gc.heap, 0);
+        let partial = || heap.densest_partial(needy?).filter(|&id| heap.has_old_garbage(id)).map(|id| (id, 1));
+        let blocks = std::iter::from_fn(|| partial().or_else(|| self.gc.major.next_block(&self.world, heap)));
+        for (id, advance) in blocks.take(if needy.is_some() { FEW_BLOCKS } else { usize::MAX }) {
+            self.sweep(Kind::Major, id);
+            passed += advance as u64;
+            if budget.is_spent(passed, || self.gc.host.now_ns()) {
+                break;
             }
-            self.charge(Owner::Major, Phase::Sweep);
-            self.close_swept();
-        });
-    }
-
-    /// Blocks with young garbage are left to their own queue, and the major waits for that to empty.
-    fn next_for_major(&self) -> Option<BlockId> {
-        let heap = &self.heap;
-        let onwards = (self.sweep_cursor.take()?..).map_while(|index| Some((index, heap.arena.block(index)?)));
-        let mut waiting = onwards.filter(|&(_, id)| heap.needs_sweep(id) && !heap.has_young_garbage(id));
-        waiting.next().map(|(index, id)| {
-            self.sweep_cursor.set(Some(index + 1));
-            id
-        })
-    }
-
-    pub(super) fn sweep_all_blocks(&self) {
-        let owner = self.books.young_owner();
-        while let Some(id) = self.heap.next_unswept(None) {
-            self.sweep(owner, id);
         }
-        self.charge(owner, Phase::Sweep);
-        if self.sweep_cursor.get().is_some() {
-            while let Some(id) = self.next_for_major() {
-                self.sweep(Owner::Major, id);
-            }
-            self.charge(Owner::Major, Phase::Sweep);
+        self.charge(Kind::Major, Stage::Sweep);
+    }
+
+    pub fn sweep_all_blocks(&self) {
+        self.sweep_young(None, Budget::UNLIMITED);
+        if self.gc.major.is_sweeping(&self.world) {
+            self.sweep_old(None, Budget::UNLIMITED);
         }
     }
 
-    pub(super) fn sweep_everything(&self) {
+    pub fn sweep_everything(&self) {
         self.sweep_all_blocks();
         self.close_swept();
     }
 
-    pub(super) fn sweep(&self, owner: Owner, id: BlockId) {
-        let freed_before = self.malloc.freed();
-        if sweep_block(&self.heap, &self.host, id) > 0 {
-            self.books.with_open(owner, |cycle| cycle.have_finalizer = true);
+    pub fn sweep(&self, kind: Kind, id: BlockId) {
+        let (gc, world) = (self.gc, &self.world);
+        let slot_size = gc.heap.class_of(id).slot_size as u64;
+        let (swept, freed) = gc.local.buffers.sweeping(world, || sweep_block(world, &gc.heap, &gc.host, id));
+        if swept.zombies > 0 {
+            self.recorder().made_zombies(kind);
         }
-        self.settled_malloc.update(|settled| settled - (self.malloc.freed() - freed_before) as i64);
+        if swept.recent > 0 {
+            gc.major.note_dead_growth(world, swept.recent * (slot_size + freed / swept.dead));
+        }
     }
 
     /// The major closes last, so that a profiler sees the pause that ends it leave nothing open.
-    pub(super) fn close_swept(&self) {
-        if self.heap.unswept_blocks() > 0 {
+    pub fn close_swept(&self) {
+        let (gc, world) = (self.gc, &self.world);
+        if gc.heap.unswept_blocks() > 0 {
             return;
         }
-        self.close(Owner::Minor);
-        if !self.tracer.is_marking()
-            && self.sweep_cursor.get().is_none()
-            && let Some(time) = self.close(Owner::Major)
-        {
-            let (objects, shady) = (self.heap.old_objects.get().objects, self.tracer.shady_count.get());
-            let now_ns = self.host.now_ns();
-            self.pacer.borrow_mut().ended(now_ns, self.footprint(), objects, shady, time.mark, time.mark + time.sweep);
-            self.nursery.borrow_mut().fit(self.footprint().total());
-            self.review_limit(now_ns);
+        let young_kind = self.young_kind();
+        if young_kind == Some(Kind::Minor) {
+            self.close(Kind::Minor);
         }
-        self.consider_major();
+        if young_kind.is_some() {
+            let process_bytes = gc.major.pacer(world).live().total();
+            gc.major.spend(world, gc.local.end_sweep(world, process_bytes));
+        }
+        match gc.major.phase(world) {
+            Phase::Sweeping { cursor, end, .. } if cursor == end => self.close_major(),
+            _ if young_kind.is_none() => return,
+            _ => {}
+        }
+        // A major is due only because of what has survived a collection and its sweep.
+        gc.major.review(world, gc.now(), gc.growth(world), gc.local.remembered.unprotected_count.get());
+    }
+
+    fn close(&self, kind: Kind) {
+        let (gc, world) = (self.gc, &self.world);
+        let survey = gc.survey(world, Some(kind));
+        self.recorder().swept(kind, survey);
+        gc.measure(world, if kind == Kind::Major { 0 } else { CALM_NS });
+        gc.host.event(Event::EndSweep);
+        self.charge(kind, Stage::Sweep);
+        let account = &gc.local.buffers.account;
+        let closing = Closing {
+            now_ns: gc.host.now_ns(),
+            malloc_allocated: account.allocated(),
+            malloc_freed: account.freed(),
+            rss: gc.memory.resident_bytes(world),
+        };
+        self.recorder().closed(kind, closing);
+    }
+
+    fn close_major(&self) {
+        let (gc, world) = (self.gc, &self.world);
+        let Collector { heap, local, major, memory, .. } = gc;
+        self.close(Kind::Major);
+        let Phase::Sweeping { run, .. } = major.phase(world) else { unreachable!("a major closes after its sweep") };
+        let (old, before) = (heap.old_objects.get(), major.pacer(world).live());
+        let (outside, unseen) = {
+            let gauge = memory.gauge(world);
+            (gauge.level().saturating_sub(gauge.slack() + local.buffers.increase(world)), gauge.old_growth())
+        };
+        // The account drifts and the measure is rough, so a change counts only as far as they agree.
+        let (counted, measured) = (local.buffers.rebase(world), outside as i64 - before.malloc as i64);
+        let malloc_change = counted.clamp(measured.min(0), measured.max(0));
+        let report = policy::Major {
+            cost_ns: run.cost_ns,
+            mark_ns: run.mark_ns,
+            live: Footprint { slots: old.bytes, malloc: outside },
+            objects: old.objects,
+            unprotected: local.remembered.unprotected_count.get(),
+            growth: run.growth,
+            change: old.bytes as i64 - before.slots as i64 + malloc_change,
+            dead_growth: run.dead_growth,
+        };
+        major.close(world, gc.now(), report);
+        local.fit(world, report.live);
+        memory.major_ended(world);
+        if memory.limit(world).reading().is_some() {
+            gc.read_limit(world);
+        }
+        // What C libraries freed in the sweep is in no account, and stays resident until malloc is trimmed.
+        if memory.judge_limit(world, run.floating) || unseen > run.growth {
+            memory.request_trim(world);
+        }
     }
 }

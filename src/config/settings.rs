@@ -18,6 +18,8 @@ pub struct Settings {
     pub verify: bool,
     pub safe: bool,
     pub allow_full_mark: bool,
+    /// `GC.auto_compact`, which has no text form.
+    pub auto_compact: bool,
     pub torture: Torture,
 }
 
@@ -30,6 +32,7 @@ impl Default for Settings {
             verify: false,
             safe: false,
             allow_full_mark: true,
+            auto_compact: false,
             torture: Torture::default(),
         }
     }
@@ -65,7 +68,7 @@ impl Setting {
             Self::MemoryLimit => c"a size such as 512M, 0.5G or 536870912, a percentage such as 80%, or off",
             Self::Log => c"stderr, a path of up to 4095 bytes such as log/gc.%p.jsonl, or off",
             Self::Verify | Self::Safe | Self::AllowFullMark => c"1, true, yes or on; or 0, false, no or off",
-            Self::Torture => c"a seed, then any of nursery, slices, random, poison and move, such as 7,slices,poison",
+            Self::Torture => c"a seed, then any of nursery, slices, counted, random, poison and move, such as 7,slices",
         }
     }
 }
@@ -170,7 +173,8 @@ mod tests {
     #[test]
     fn a_seed_alone_turns_every_torture_on() {
         let torture = |text| with(Setting::Torture, text).map(|settings| settings.torture);
-        let all = Torture { seed: 7, nursery: true, slices: true, random: true, poison: true, moves: true };
+        let all =
+            Torture { seed: 7, nursery: true, slices: true, counted: false, random: true, poison: true, moves: true };
         assert_eq!(torture("7"), Some(all));
         assert_eq!(torture("0, move"), Some(Torture { moves: true, ..Torture::default() }));
         assert_eq!((torture("7,slice"), torture("slices")), (None, None));

@@ -90,6 +90,8 @@ pub struct Torture {
     pub seed: u64,
     pub nursery: bool,
     pub slices: bool,
+    /// Steps are measured in work, so that a test sees the same ones on any machine. `slices` overrides it.
+    pub counted: bool,
     pub random: bool,
     pub poison: bool,
     pub moves: bool,
@@ -103,6 +105,7 @@ impl Torture {
             *match mode.trim() {
                 "nursery" => &mut torture.nursery,
                 "slices" => &mut torture.slices,
+                "counted" => &mut torture.counted,
                 "random" => &mut torture.random,
                 "poison" => &mut torture.poison,
                 "move" => &mut torture.moves,

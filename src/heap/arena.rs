@@ -1,10 +1,13 @@
-//! Lays the blocks and their side tables out in one address range, and commits them together.
+//! Lays the blocks and their side tables out in one address range, and commits them together, in chunks.
+//!
+//! The range is usually not reserved, so another library may map something inside it. A chunk whose blocks or table
+//! entries cannot be mapped for that reason is *foreign*: its blocks do not exist, and the heap goes on above it.
 
 use std::cell::{Cell, RefCell};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::table::{Table, Zeroed};
-use crate::os::memory::{self, AddressRange};
+use crate::os::memory::{self, AddressRange, Refusal};
 use crate::units::{BLOCK_BYTES, BLOCK_SHIFT, BlockId};
 
 /// 256 GiB.
@@ -16,8 +19,8 @@ const SIDE_BYTES: usize = 6 << 10;
 const STAGGER: usize = BLOCK_BYTES;
 /// Blocks' worth of room for that, and for aligning each region.
 const SLACK: usize = 128;
-/// The heap is committed in steps of an eighth, but at least this many blocks.
-const MIN_STEP: usize = 32;
+/// 2 MiB, and aligned to that, as a huge page is.
+const CHUNK_BLOCKS: usize = 32;
 /// Under `ulimit -v`, the heap stops growing this far short of the limit. It never gives addresses back, and a
 /// program that has run out of slots cannot recover without malloc.
 const LEFT_TO_MALLOC: usize = 16 << 20;
@@ -31,13 +34,26 @@ struct Region {
     zero_when_released: bool,
 }
 
+impl Region {
+    /// Where the piece that holds a block's entry starts. Regions are mapped in pieces of a block's size.
+    fn offset_of(&self, index: usize) -> usize {
+        index * self.bytes_per_block / BLOCK_BYTES * BLOCK_BYTES
+    }
+}
+
 pub struct Arena {
     range: AddressRange,
     max_blocks: usize,
     first_block: usize,
     regions: RefCell<Vec<Region>>,
-    committed_blocks: Cell<usize>,
-    /// Blocks that have ever been used. They are the lowest. Write barriers read this with no lock; whoever holds an
+    /// The first block of the first chunk that is neither committed nor foreign.
+    frontier: Cell<usize>,
+    /// One for each chunk. It is set before the extent passes that chunk.
+    foreign: Box<[AtomicBool]>,
+    /// Committed blocks, and those of them that have ever been used.
+    committed: Cell<usize>,
+    used: Cell<usize>,
+    /// Every block below this index has been used, or is foreign. Write barriers read it with no lock; whoever holds an
     /// object has synchronised with the allocation of its block.
     extent: AtomicUsize,
 }
@@ -56,24 +72,29 @@ impl Arena {
                     (0..14).map(|shift| MAX_BLOCKS >> shift).find(|&n| reserve(2 * n).is_some()).and_then(reserve)
                 })?,
         };
-        let start = range.start().next_multiple_of(BLOCK_BYTES);
+        let start = range.start().next_multiple_of(CHUNK_BLOCKS * BLOCK_BYTES);
         let first_block = start >> BLOCK_SHIFT;
         u32::try_from(first_block + max_blocks).ok()?;
         let blocks = Region { start, bytes_per_block: BLOCK_BYTES, committed: 0, zero_when_released: false };
         let regions = RefCell::new(vec![blocks]);
+        let flags = vec![false; max_blocks.div_ceil(CHUNK_BLOCKS)].into_boxed_slice();
         Some(Self {
             range,
             max_blocks,
             first_block,
             regions,
-            committed_blocks: Cell::new(0),
+            frontier: Cell::new(0),
+            // SAFETY: an `AtomicBool` is laid out as a `bool`. Made so, the pages stay untouched until they are used.
+            foreign: unsafe { Box::from_raw(Box::into_raw(flags) as *mut [AtomicBool]) },
+            committed: Cell::new(0),
+            used: Cell::new(0),
             extent: AtomicUsize::new(0),
         })
     }
 
     /// Adds a side table. All are added before the first block is used.
     pub fn table<T: Zeroed>(&self, zero_when_released: bool) -> Table<T> {
-        assert_eq!(self.committed_blocks.get(), 0);
+        assert_eq!(self.frontier.get(), 0);
         let mut regions = self.regions.borrow_mut();
         let last = regions.last().expect("the blocks are a region");
         let start = last.start + (last.bytes_per_block * self.max_blocks).next_multiple_of(BLOCK_BYTES) + STAGGER;
@@ -82,34 +103,48 @@ impl Arena {
         unsafe { Table::new(start, self.first_block) }
     }
 
-    fn commit(&self, blocks: usize) -> bool {
-        let Some(_margin) = AddressRange::reserve(LEFT_TO_MALLOC) else { return false };
-        let mut regions = self.regions.borrow_mut();
-        let done = regions.iter_mut().rev().all(|region| {
-            let needed = (blocks * region.bytes_per_block).next_multiple_of(BLOCK_BYTES);
-            let (from, len) = (region.start + region.committed, needed.saturating_sub(region.committed));
-            // SAFETY: regions are block-aligned and disjoint, and each is committed upwards, once.
-            let mapped = len == 0 || unsafe { self.range.commit(from, len) };
-            region.committed += if mapped { len } else { 0 };
-            mapped
-        });
-        if done {
-            self.committed_blocks.set(blocks);
+    /// Maps every region from the frontier up to block `end`.
+    fn commit(&self, end: usize) -> Result<(), Refusal> {
+        let _margin = AddressRange::reserve(LEFT_TO_MALLOC).ok_or(Refusal::NoMemory)?;
+        for region in self.regions.borrow_mut().iter_mut().rev() {
+            let needed = (end * region.bytes_per_block).next_multiple_of(BLOCK_BYTES);
+            if needed > region.committed {
+                // SAFETY: regions are block-aligned and disjoint, and each is committed upwards, once.
+                unsafe { self.range.commit(region.start + region.committed, needed - region.committed)? };
+                region.committed = needed;
+            }
         }
-        done
+        self.committed.update(|blocks| blocks + end - self.frontier.replace(end));
+        Ok(())
+    }
+
+    /// Moves the frontier up by an eighth, or else by one chunk. Returns false if it cannot.
+    fn advance(&self) -> bool {
+        let from = self.frontier.get();
+        let end_after = |blocks: usize| (from + blocks).next_multiple_of(CHUNK_BLOCKS).min(self.max_blocks);
+        if from == self.max_blocks {
+            return false;
+        }
+        let outcome = self.commit(end_after(1 + self.committed.get() / 8)).or_else(|_| self.commit(end_after(1)));
+        if outcome == Err(Refusal::Occupied) {
+            self.foreign[from / CHUNK_BLOCKS].store(true, Relaxed);
+            self.frontier.set(end_after(1));
+            for region in self.regions.borrow_mut().iter_mut() {
+                region.committed = region.committed.max(region.offset_of(self.frontier.get()));
+            }
+        }
+        outcome != Err(Refusal::NoMemory)
     }
 
     /// A block that has never been used, provided that `spare` more can be had after it.
     pub fn extend(&self, spare: usize) -> Option<BlockId> {
-        let needed = self.extent() + 1 + spare;
-        if needed > self.committed_blocks.get() {
-            let ample = (needed + (needed / 8).max(MIN_STEP)).min(self.max_blocks);
-            if needed > self.max_blocks || !(self.commit(ample) || self.commit(needed)) {
-                return None;
-            }
+        while self.committed.get() <= self.used.get() + spare {
+            self.advance().then_some(())?;
         }
-        self.extent.store(self.extent() + 1, Relaxed);
-        self.block(self.extent() - 1)
+        let index = (self.extent()..).find(|&index| !self.is_foreign(index))?;
+        self.used.update(|blocks| blocks + 1);
+        self.extent.store(index + 1, Relaxed);
+        self.block(index)
     }
 
     #[inline]
@@ -117,14 +152,28 @@ impl Arena {
         self.extent.load(Relaxed)
     }
 
+    /// How many blocks have ever been used.
+    pub fn used_blocks(&self) -> usize {
+        self.used.get()
+    }
+
+    #[inline]
+    fn is_foreign(&self, index: usize) -> bool {
+        self.foreign.get(index / CHUNK_BLOCKS).is_none_or(|foreign| foreign.load(Relaxed))
+    }
+
     /// The block at `index` from the bottom of the heap.
     #[inline]
     pub fn block(&self, index: usize) -> Option<BlockId> {
-        if index >= self.extent() {
+        if index >= self.extent() || self.is_foreign(index) {
             return None;
         }
-        // SAFETY: blocks below the extent are committed.
+        // SAFETY: blocks below the extent are committed, unless they are foreign.
         unsafe { BlockId::from_link((self.first_block + index) as u32) }
+    }
+
+    pub fn index_of(&self, block: BlockId) -> usize {
+        block.number() - self.first_block
     }
 
     #[inline]
@@ -132,16 +181,16 @@ impl Arena {
         self.block((address >> BLOCK_SHIFT).wrapping_sub(self.first_block))
     }
 
-    /// Blocks that are added meanwhile are included.
-    pub fn blocks(&self) -> impl Iterator<Item = BlockId> {
-        (0..).map_while(|index| self.block(index))
+    /// In order of address. Blocks that are added meanwhile are included.
+    pub fn blocks_from(&self, index: usize) -> impl Iterator<Item = BlockId> {
+        (index..).take_while(|&index| index < self.extent()).filter_map(|index| self.block(index))
     }
 
     /// Gives back the side-table pages around `block`, if they describe only released blocks.
     pub fn discard_side_tables(&self, block: BlockId, entry_bytes: usize, released: impl Fn(BlockId) -> bool) {
         let page = memory::page_bytes();
         let per_page = page / entry_bytes;
-        let first = (block.number() - self.first_block) / per_page * per_page;
+        let first = self.index_of(block) / per_page * per_page;
         if !(first..first + per_page).all(|index| self.block(index).is_none_or(&released)) {
             return;
         }
@@ -156,9 +205,17 @@ impl Arena {
 
 impl Drop for Arena {
     fn drop(&mut self) {
-        for region in self.regions.get_mut() {
-            // SAFETY: the tables and blocks are dropped with the heap that owns this arena.
-            unsafe { self.range.uncommit(region.start, region.committed) };
+        let (frontier, mut first) = (self.frontier.get(), 0);
+        let foreign = (0..frontier).step_by(CHUNK_BLOCKS).filter(|&index| self.is_foreign(index));
+        for gap in foreign.map(Some).chain([None]) {
+            for region in self.regions.borrow().iter().filter(|_| gap != Some(first)) {
+                let end_at = |index: usize| (index * region.bytes_per_block).next_multiple_of(BLOCK_BYTES);
+                let (from, to) = (region.offset_of(first), gap.map_or(region.committed, end_at));
+                // SAFETY: this is what the chunks between two foreign ones mapped. The tables and blocks are dropped
+                // with the heap that owns this arena.
+                unsafe { self.range.uncommit(region.start + from, to - from) };
+            }
+            first = gap.map_or(first, |index| (index + CHUNK_BLOCKS).min(frontier));
         }
     }
 }

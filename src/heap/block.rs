@@ -55,7 +55,7 @@ pub struct Block {
     pub(super) young: Cell<bool>,
     /// Behind the heap's generation if the block was last allocated in before a fork.
     pub(super) generation: Cell<u8>,
-    /// Slots that are occupied or held.
+    /// Slots that are occupied, or that hold a zombie.
     pub used: Cell<u16>,
     /// Heap walks that are inside this block. While there are any it keeps its class, and no garbage.
     pub walkers: Cell<u32>,

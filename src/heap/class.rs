@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::block::List;
-use crate::units::{BLOCK_BYTES, BlockId, GRANULE_SHIFT, GRANULES, Obj, WORDS};
+use crate::units::{Amount, BLOCK_BYTES, BlockId, GRANULE_SHIFT, GRANULES, Obj, WORDS};
 
 /// Partly free blocks are kept in this many lists, by how free they are, so that dense ones fill first.
 pub const DENSITIES: usize = 4;
@@ -30,7 +30,7 @@ pub struct SizeClass {
     pub handed_out: Cell<u64>,
     pub freed: Cell<u64>,
     /// Slots of dead objects that await a finalizer.
-    pub held: Cell<u64>,
+    pub zombies: Cell<u64>,
     pub forced_majors: Cell<u64>,
     pub forced_finishes: Cell<u64>,
 }
@@ -58,7 +58,7 @@ impl SizeClass {
             total_blocks: Cell::new(0),
             handed_out: Cell::new(0),
             freed: Cell::new(0),
-            held: Cell::new(0),
+            zombies: Cell::new(0),
             forced_majors: Cell::new(0),
             forced_finishes: Cell::new(0),
         }
@@ -79,6 +79,10 @@ impl SizeClass {
     pub fn all_slots(&self, block: BlockId) -> impl Iterator<Item = Obj> {
         // SAFETY: these are the slots of a committed block.
         (block.start()..self.end(block)).step_by(self.slot_size).map(|address| unsafe { Obj::from_address(address) })
+    }
+
+    pub fn amount(&self, objects: u64) -> Amount {
+        Amount { objects, bytes: self.bytes(objects) }
     }
 
     pub fn bytes(&self, slots: u64) -> u64 {

@@ -1,6 +1,6 @@
 //! The blocks, and what the side bitmaps say of each slot.
 //!
-//! A slot is free, `occupied` by an object, or `held` for a dead object's finalizer. An object is young until its
+//! A slot is free, `occupied` by an object, or kept for a `zombie`: a dead object that awaits its finalizer. An object is young until its
 //! `old` bit is set. Nothing is recorded when an object is allocated: all the free slots of a block become
 //! occupied when an allocation cache takes it, and the unused ones are given back before any collection.
 //!
@@ -25,38 +25,9 @@ pub use class::SizeClass;
 pub use set::ObjectSet;
 pub use table::{Bitmap, Table, bit_of, count};
 
-use crate::units::{BlockId, GRANULE_SHIFT, GRANULES, MAX_CLASSES, Obj, WORDS, bits};
+use crate::units::{Amount, BlockId, GRANULE_SHIFT, GRANULES, MAX_CLASSES, Obj, WORDS, bits};
 use block::{Link, List};
 use pool::Supply;
-
-/// A number of objects and their bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Amount {
-    pub objects: u64,
-    pub bytes: u64,
-}
-
-impl Amount {
-    pub fn of(objects: u64, class: &SizeClass) -> Self {
-        Self { objects, bytes: class.bytes(objects) }
-    }
-}
-
-impl std::ops::Add for Amount {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self { objects: self.objects + other.objects, bytes: self.bytes + other.bytes }
-    }
-}
-
-impl std::ops::Sub for Amount {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        Self { objects: self.objects - other.objects, bytes: self.bytes - other.bytes }
-    }
-}
 
 pub struct Heap {
     pub classes: Box<[SizeClass]>,
@@ -65,12 +36,16 @@ pub struct Heap {
     pub slot_sizes: Table<Cell<u16>>,
 
     pub occupied: Bitmap,
-    pub held: Bitmap,
+    pub zombie: Bitmap,
     pub old: Bitmap,
     /// Young objects that the collection in progress has reached. Clear between collections.
     pub seen: Bitmap,
     /// Young objects that survived the last collection.
     pub aged: Bitmap,
+    /// Young objects that survived the last two.
+    pub elder: Bitmap,
+    /// Old objects whose block no major has swept since they were promoted.
+    pub recent: Bitmap,
     /// Old objects that the latest major has reached. Sweeping clears it.
     pub marked: Bitmap,
     /// Objects whose stores have no write barrier.
@@ -85,7 +60,7 @@ pub struct Heap {
     pub epoch: Cell<u8>,
     generation: Cell<u8>,
     /// Whether swept blocks are quarantined.
-    pub hold_back: Cell<bool>,
+    pub quarantines: Cell<bool>,
     supply: Cell<Supply>,
 
     /// Old objects, less those found dead.
@@ -109,10 +84,12 @@ impl Heap {
             blocks: arena.table(false),
             slot_sizes: arena.table(false),
             occupied: arena.table(true),
-            held: arena.table(true),
+            zombie: arena.table(true),
             old: arena.table(true),
             seen: arena.table(true),
             aged: arena.table(true),
+            elder: arena.table(true),
+            recent: arena.table(true),
             marked: arena.table(true),
             unprotected: arena.table(true),
             pinned: arena.table(true),
@@ -121,7 +98,7 @@ impl Heap {
             released: List::default(),
             epoch: Cell::new(0),
             generation: Cell::new(0),
-            hold_back: Cell::new(false),
+            quarantines: Cell::new(false),
             supply: Cell::new(Supply::Ample),
             old_objects: Cell::default(),
             spent_bytes: Cell::new(0),
@@ -153,7 +130,7 @@ impl Heap {
     }
 
     pub fn blocks_in_use(&self) -> impl Iterator<Item = BlockId> {
-        self.arena.blocks().filter(|&id| self.block(id).in_use())
+        self.arena.blocks_from(0).filter(|&id| self.block(id).in_use())
     }
 
     /// The objects of `id` whose bit is set in `bitmap`.

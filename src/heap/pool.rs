@@ -94,7 +94,7 @@ impl Heap {
 
     /// Blocks in use, and empty ones.
     pub fn held_blocks(&self) -> usize {
-        self.arena.extent() - self.released.count()
+        self.arena.used_blocks() - self.released.count()
     }
 
     /// The densest of `class`'s blocks that has room. It may still hold a major's garbage.

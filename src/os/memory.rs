@@ -17,6 +17,14 @@ pub fn page_bytes() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
+/// Why a piece could not be mapped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// Something else is mapped there.
+    Occupied,
+    NoMemory,
+}
+
 pub struct AddressRange {
     start: usize,
     len: usize,
@@ -45,17 +53,22 @@ impl AddressRange {
     ///
     /// # Safety
     /// The piece is page-aligned, and has not been committed before.
-    pub unsafe fn commit(&self, start: usize, len: usize) -> bool {
+    pub unsafe fn commit(&self, start: usize, len: usize) -> Result<(), Refusal> {
         assert!(start >= self.start && start + len <= self.start + self.len);
         let placement = if self.reserved { MAP_FIXED } else { MAP_FIXED_NOREPLACE };
         let protection = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: this replaces only an unused part of our own reservation, or nothing at all.
         let mapped = unsafe { libc::mmap(start as _, len, protection, ANONYMOUS | placement, -1, 0) };
-        if mapped != MAP_FAILED && mapped as usize != start {
+        if mapped == MAP_FAILED {
+            let occupied = std::io::Error::last_os_error().raw_os_error() == Some(libc::EEXIST);
+            return Err(if occupied { Refusal::Occupied } else { Refusal::NoMemory });
+        }
+        if mapped as usize != start {
             // SAFETY: Linux before 4.17 takes the address as a hint; the mapping is ours and unused.
             unsafe { libc::munmap(mapped, len) };
+            return Err(Refusal::Occupied);
         }
-        mapped as usize == start
+        Ok(())
     }
 
     /// # Safety
@@ -92,10 +105,19 @@ pub fn prefault(start: usize, len: usize) {
     unsafe { libc::madvise(start as _, len, libc::MADV_POPULATE_WRITE) };
 }
 
-/// This process's resident memory, or `None` without /proc. Allocates nothing.
-pub fn resident_bytes() -> Option<u64> {
+/// A process's resident memory, in bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Resident {
+    pub all: u64,
+    /// Leaving out files and shared memory.
+    pub anonymous: u64,
+}
+
+/// `None` without /proc, or without a descriptor to read it by. Allocates nothing.
+pub fn resident() -> Option<Resident> {
     let mut text = [0; 128];
     let len = std::fs::File::open("/proc/self/statm").ok()?.read(&mut text).ok()?;
-    let pages: u64 = str::from_utf8(&text[..len]).ok()?.split(' ').nth(1)?.parse().ok()?;
-    Some(pages * page_bytes() as u64)
+    let mut bytes = str::from_utf8(&text[..len]).ok()?.split(' ').skip(1).map(|pages| pages.parse::<u64>().ok());
+    let (all, shared) = (bytes.next()?? * page_bytes() as u64, bytes.next()?? * page_bytes() as u64);
+    Some(Resident { all, anonymous: all.saturating_sub(shared) })
 }

@@ -2,9 +2,10 @@
 
 pub mod cgroup;
 pub mod clock;
+pub mod descriptors;
 pub mod memory;
 pub mod output;
-pub mod stopper;
+pub mod top_guard;
 pub mod trim;
 
 pub use output::warn;

@@ -1,26 +1,33 @@
-//! The soft memory limit, turned into a ceiling on the old generation's footprint.
+//! The soft memory limit, turned into room for garbage.
 //!
-//! What the collector does not manage is taken as given: the ceiling is what it holds now, plus the room that is
-//! left, less what young objects need. Each major that ends above the ceiling makes the next wait four times as long,
-//! so neither a neighbour nor live data can drive the program into collecting all the time.
+//! What is *spare* is the limit less all that no collection could free: whatever is in use, apart from free slots,
+//! malloc's slack, the nursery and the old generation's growth. It is worked out afresh from each reading (bound 2).
+//! Half of what the nursery leaves of it starts a major, and the other half is that major's runway (bound 1).
+//!
+//! With little to spare, majors would come without end. So they then take at most half of the time, and each that ends
+//! with nothing to spare makes the next wait four times as long.
 
 use super::MB;
-use super::pacer::{Footprint, Pacer};
+use super::pacer::Pacer;
 
 /// A process takes at most this part of the room in a cgroup, which its siblings are also counting on.
 const SHARE: i64 = 4;
 /// A major for less growth than this cannot help.
 const LEAST_GROWTH: u64 = MB;
+/// While at least this part of the live size is spare, the marking for each byte is bounded, and no rest is needed.
+const AMPLE: u64 = 8;
+const BACK_OFF: u64 = 4;
 const LONGEST_REST: u64 = 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
     pub limit: u64,
     pub used: u64,
-    /// Whether `used` counts other processes.
+    /// This process's part of `used`. It is all of it, unless the limit is a cgroup's.
+    pub own: u64,
     pub shared: bool,
-    /// Blocks held, and the most that malloc has held for us since it was trimmed.
-    pub managed: u64,
+    /// The part of `own` that is free, or may be garbage.
+    pub reclaimable: u64,
     /// What one nursery's objects and buffers take.
     pub young: u64,
 }
@@ -45,7 +52,7 @@ impl Limit {
             self.limited_ns += now_ns - then_ns;
         }
         self.latest = reading.map(|reading| (now_ns, reading));
-        self.pressing = self.trigger(pacer).is_some_and(|at| at < pacer.live().total() + pacer.headroom());
+        self.pressing = self.trigger().is_some_and(|growth| growth < pacer.headroom());
     }
 
     /// What was futile under one limit may not be under another.
@@ -66,37 +73,53 @@ impl Limit {
         self.reading().is_some_and(|reading| reading.used > reading.limit) && self.rest == 1
     }
 
-    /// What the old generation and the young may take together.
-    fn budget(&self) -> Option<u64> {
+    /// Whether the last major was the first to leave nothing spare.
+    pub fn has_just_failed(&self) -> bool {
+        self.rest == BACK_OFF
+    }
+
+    fn spare(&self) -> Option<u64> {
         let reading = self.reading()?;
         let room = reading.limit.min(i64::MAX as u64) as i64 - reading.used as i64;
-        Some(reading.managed.saturating_add_signed(if reading.shared && room > 0 { room / SHARE } else { room }))
+        Some(reading.reclaimable.saturating_add_signed(if reading.shared && room > 0 { room / SHARE } else { room }))
     }
 
+    /// How much the old generation may grow between the end of one major and the end of the next.
     pub fn ceiling(&self) -> Option<u64> {
-        Some(self.budget()?.saturating_sub(self.reading()?.young))
+        Some(self.spare()?.saturating_sub(self.reading()?.young))
     }
 
-    /// Two thirds of the way to the ceiling, which leaves the rest for the major to run in.
-    fn trigger(&self, pacer: &Pacer) -> Option<u64> {
-        let live = pacer.live().total();
-        Some(live + (self.ceiling()?.saturating_sub(live) / 3 * 2).max(LEAST_GROWTH))
+    fn trigger(&self) -> Option<u64> {
+        Some((self.ceiling()? / 2).max(LEAST_GROWTH))
     }
 
-    pub fn wants_major(&self, now_ns: u64, now: Footprint, pacer: &Pacer) -> bool {
-        self.trigger(pacer).is_some_and(|at| now.total() >= at) && pacer.has_rested(now_ns, self.rest)
+    fn is_ample(&self, pacer: &Pacer) -> bool {
+        self.spare().is_some_and(|spare| spare >= pacer.live().total() / AMPLE)
     }
 
-    /// A quarter of the slack, for as long as saving memory is doing any good.
-    pub fn young_room(&self, pacer: &Pacer) -> Option<u64> {
-        self.budget().filter(|_| self.rest == 1).map(|budget| budget.saturating_sub(pacer.live().total()) / 4)
+    pub fn wants_major(&self, now_ns: u64, growth: u64, pacer: &Pacer) -> bool {
+        self.trigger().is_some_and(|at| growth >= at) && (self.is_ample(pacer) || pacer.has_rested(now_ns, self.rest))
     }
 
-    /// Returns true if this process's own live data is over the limit.
-    pub fn major_ended(&mut self, pacer: &Pacer) -> bool {
-        let live = pacer.live().total();
-        let futile = self.budget().is_some_and(|budget| live >= budget);
-        self.rest = if futile { (self.rest * 4).min(LONGEST_REST) } else { 1 };
-        futile && self.reading().is_some_and(|reading| !reading.shared || live > reading.limit)
+    /// The most that a major's runway may be, if it starts after `growth`. A limit that cannot be kept does not
+    /// lengthen pauses.
+    pub fn runway(&self, growth: u64, pacer: &Pacer) -> Option<u64> {
+        let ceiling = self.ceiling().filter(|_| self.is_ample(pacer))?;
+        // The last third is for the sweep.
+        Some((ceiling.saturating_sub(growth) / 3 * 2).max(LEAST_GROWTH))
+    }
+
+    /// A quarter of what is spare, for as long as saving memory is doing any good.
+    pub fn young_room(&self) -> Option<u64> {
+        self.spare().filter(|_| self.rest == 1).map(|spare| spare / 4)
+    }
+
+    /// `floating` is what was promoted during that major, which it could not judge. Returns true if this process's own
+    /// live data is over the limit. That takes two majors, so that malloc has been trimmed in between.
+    pub fn major_ended(&mut self, floating: u64) -> bool {
+        let (futile, again) = (self.spare() == Some(0), self.rest > 1);
+        self.rest = if futile { (self.rest * BACK_OFF).min(LONGEST_REST) } else { 1 };
+        let is_over = |reading: Reading| reading.own.saturating_sub(reading.reclaimable + floating) > reading.limit;
+        futile && again && self.reading().is_some_and(is_over)
     }
 }

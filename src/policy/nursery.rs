@@ -1,96 +1,113 @@
-//! How much may be allocated between two minors, and how soon survivors are promoted.
+//! How much may be allocated between two minors.
 //!
-//! A small nursery stays in cache and costs no memory, so it grows only while minors are a noticeable share of the
-//! run, and only as far as the pause target and the size of the heap allow.
+//! Part of a minor's cost is *avoidable*: a larger nursery would pay it less often. That is the roots and the rescans
+//! (bound 3), and whatever is spent on objects that are only in flight, their promotion included (bound 4). If that
+//! takes a share `s` of the time, a nursery `f` times as large takes `s / f`, and holds `f` times the garbage `g`. At
+//! the rate of exchange `k`, in a process of size `m`, the sum is least at `f = sqrt(s × k × m / g)`.
+//!
+//! The rest of the cost goes to objects that last, and is the same per byte at any size. It is the only part of a pause
+//! that a smaller nursery shortens, so it is the part that the pause target limits.
 
-use super::{MB, scale};
+use super::{Footprint, MB, MEMORY_PER_TIME, Prices, scale, share};
 use crate::config::Tuning;
+use crate::units::Amount;
 
 const FIRST: u64 = 2 * MB;
 const SMALLEST: u64 = MB;
-const LARGEST: u64 = 32 * MB;
-/// It may always grow to this, or to a tenth of the old generation.
+/// The default collector keeps two fifths of its slots free, or two thirds of the live ones. The nursery's garbage is
+/// at most this share of them, which leaves the rest to the major's headroom; and a twentieth of all else.
+const SLOT_SHARE: f64 = 0.4;
+const OTHER_SHARE: f64 = 0.05;
 const SMALL_HEAP_LARGEST: u64 = 4 * MB;
-/// Shares of the run spent in minors' marking, above which it grows and below which it shrinks.
-const GROW_ABOVE: f64 = 0.02;
-const SHRINK_BELOW: f64 = 0.005;
-/// The most that one survivor is taken to cost. The rest of a pause is the roots', which no size can shorten.
-const SURVIVOR_NS: u64 = 60;
+/// Net malloc between two minors: the least, and the default collector's most, which the same twentieth is added to.
 const MALLOC_FLOOR: u64 = 8 * MB;
+const MALLOC_LARGEST: u64 = 32 * MB;
 /// A `RUBY_GC_*` size is taken as no more than this.
 const LARGEST_SETTING: u64 = 1024 * MB;
-/// Minors that promote at once after one has shown that survivors survive again. The next then measures afresh.
-const EAGER_MINORS: u32 = 7;
-/// Fewer survivors than this are cheap to trace twice.
-const EAGER_FROM_OBJECTS: u64 = 4096;
+/// Rescanning an edge costs about as much as collecting this many bytes that were promoted in vain.
+const BYTES_PER_RESCANNED_EDGE: u64 = 16;
 
-/// What an automatic minor measured.
+/// What an automatic minor measured, after a whole nursery. Times are CPU time.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Minor {
-    pub pause_ns: u64,
-    /// Since the previous one.
+    pub cost_ns: u64,
+    /// The parts of that cost that went to survivors and small stores, and to rescanning wide objects.
+    pub variable_ns: u64,
+    pub rescan_ns: u64,
+    /// The process's time since the minor before, and what it allocated meanwhile.
     pub period_ns: u64,
-    /// The part of the pause that followed from stores into old objects.
-    pub barrier_ns: u64,
-    /// Those that were not found in that part.
-    pub survivors: u64,
-    /// Young survivors of the previous collection, and how many of them survived this one.
+    pub allocated: Footprint,
+    /// Whether the limit on malloc, rather than on slots, was reached.
+    pub by_malloc: bool,
+    pub survivors: Amount,
+    /// Young survivors of the collection before, and how many of them survived this one.
     pub first_survivors: u64,
     pub second_survivors: u64,
-    pub old_footprint: u64,
+    /// The old generation's growth, as last measured.
+    pub promoted: Footprint,
+    /// Slots that are old or have just survived.
+    pub kept_bytes: u64,
+}
+
+impl Minor {
+    /// The share of the earlier survivors that has died since.
+    pub(super) fn young_mortality(&self) -> f64 {
+        share(self.first_survivors.saturating_sub(self.second_survivors), self.first_survivors)
+    }
+
+    /// The share of the survivors that will die young, or soon after they are promoted.
+    pub(super) fn brief_share(&self, prices: &Prices) -> f64 {
+        1.0 - (1.0 - self.young_mortality()) * (1.0 - prices.mortality)
+    }
 }
 
 pub struct Nursery {
-    bytes: u64,
-    floor: u64,
+    size: Footprint,
+    floor: Footprint,
+    malloc_cap: u64,
     /// What is left of the initial heap that the program asked for.
     initial: u64,
-    malloc_floor: u64,
-    malloc_cap: u64,
     /// What the memory limit leaves for young objects and their buffers.
     squeeze: Option<u64>,
-    eager_minors: u32,
+    rescans: u64,
 }
 
 impl Nursery {
     pub fn new(tuning: &Tuning) -> Self {
         let setting =
             |value: Option<u64>, default| value.map_or(default, |bytes| bytes.clamp(SMALLEST, LARGEST_SETTING));
-        let floor = setting(tuning.free_bytes, SMALLEST);
-        let malloc_floor = setting(tuning.malloc_limit, MALLOC_FLOOR);
-        let least_cap = if tuning.malloc_limit.is_some() { malloc_floor } else { 0 };
+        let floor = Footprint {
+            slots: setting(tuning.free_bytes, SMALLEST),
+            malloc: setting(tuning.malloc_limit, MALLOC_FLOOR),
+        };
+        let least_cap = if tuning.malloc_limit.is_some() { floor.malloc } else { 0 };
         Self {
-            bytes: FIRST.max(floor),
+            size: Footprint { slots: FIRST.max(floor.slots), ..floor },
             floor,
-            initial: setting(tuning.init_bytes, 0),
-            malloc_floor,
             malloc_cap: setting(tuning.malloc_limit_max, LARGEST_SETTING).max(least_cap),
+            initial: setting(tuning.init_bytes, 0),
             squeeze: None,
-            eager_minors: 0,
+            rescans: 0,
         }
     }
 
-    /// Below `least`, what is in flight would be promoted, and cost more memory than was saved.
-    fn squeezed(&self, bytes: u64, least: u64) -> u64 {
-        self.squeeze.map_or(bytes, |room| bytes.min((room / 2).max(least)))
+    /// The slots, and the net malloc, that start a minor.
+    pub fn size(&self) -> Footprint {
+        // Below `least`, what is in flight would be promoted, and cost more memory than was saved.
+        let squeezed = |bytes: u64, least| self.squeeze.map_or(bytes, |room| bytes.min((room / 2).max(least)));
+        Footprint {
+            slots: squeezed(self.size.slots.max(self.initial), FIRST),
+            malloc: squeezed(self.size.malloc.min(self.malloc_cap), MALLOC_FLOOR),
+        }
     }
 
-    pub fn bytes(&self) -> u64 {
-        self.squeezed(self.bytes.max(self.initial), FIRST)
-    }
-
-    /// Net malloc that starts a minor.
-    pub fn malloc_limit(&self) -> u64 {
-        self.squeezed((2 * self.bytes).max(self.malloc_floor).min(self.malloc_cap), MALLOC_FLOOR)
+    /// The edges of huge containers that are worth rescanning, to keep what passes through them from being promoted.
+    pub fn rescans(&self) -> u64 {
+        self.rescans
     }
 
     pub fn squeeze(&mut self, room: Option<u64>) {
         self.squeeze = room;
-    }
-
-    /// Whether the next automatic minor promotes on first survival.
-    pub fn promotes_at_once(&self) -> bool {
-        self.eager_minors > 0
     }
 
     /// A collection of any kind has emptied the nursery.
@@ -98,31 +115,41 @@ impl Nursery {
         self.initial = self.initial.saturating_sub(allocated);
     }
 
-    pub fn adapt(&mut self, minor: &Minor, target_ns: u64) {
-        let survive_again = minor.second_survivors * 10 >= minor.first_survivors * 9;
-        self.eager_minors = match self.eager_minors {
-            0 if minor.first_survivors >= EAGER_FROM_OBJECTS && survive_again => EAGER_MINORS,
-            left => left.saturating_sub(1),
-        };
+    pub fn adapt(&mut self, minor: &Minor, prices: &Prices, target_ns: u64) {
+        let lasting_ns = scale(minor.variable_ns.min(minor.cost_ns), 1.0 - minor.brief_share(prices));
+        let recurring_ns = minor.cost_ns - lasting_ns;
+        let wasted_ns = scale(minor.promoted.total(), prices.mortality * prices.headroom_ns_per_byte);
+        let time_share = (recurring_ns + wasted_ns) as f64 / minor.period_ns.max(1) as f64;
+        // What lasts would take its memory anyway. But the next nursery may hold nothing that does, hence the half.
+        let garbage_share =
+            (1.0 - share(minor.promoted.total(), minor.allocated.total()) * (1.0 - prices.mortality)).max(0.5);
+        let garbage = minor.allocated.total().max(1) as f64 * garbage_share;
+        let best = (time_share * MEMORY_PER_TIME * prices.size as f64 / garbage).sqrt();
 
-        let share = minor.pause_ns as f64 / minor.period_ns.max(1) as f64;
-        let wanted = match share {
-            _ if share > GROW_ABOVE => 1.25,
-            _ if share < SHRINK_BELOW && self.bytes > FIRST => 0.9,
-            _ => 1.0,
-        };
-        let variable_ns = minor.pause_ns.min(minor.barrier_ns + minor.survivors * SURVIVOR_NS);
-        let fixed_ns = minor.pause_ns - variable_ns;
-        // Survivors may always cost half as much as the roots; or as much, if the roots alone take twice the target.
-        let least_ns = if fixed_ns > 2 * target_ns { fixed_ns } else { fixed_ns / 2 };
-        let allowed_ns = (target_ns * 3 / 4).saturating_sub(fixed_ns).max(least_ns);
-        let affordable = (allowed_ns as f64 / variable_ns.max(1) as f64).max(0.25);
-        self.bytes = scale(self.bytes, affordable.min(wanted));
-        self.fit(minor.old_footprint);
+        // What lasts may always cost half as much as the rest; or as much, if the rest alone takes twice the target.
+        let least_ns = if recurring_ns > 2 * target_ns { recurring_ns } else { recurring_ns / 2 };
+        let allowed_ns = (target_ns * 3 / 4).saturating_sub(recurring_ns).max(least_ns);
+        let affordable = allowed_ns as f64 / lasting_ns.max(1) as f64;
+
+        // One minor is a noisy sample, so it goes half of the way; except that a long pause is put right at once.
+        let factor = best.sqrt().clamp(0.9, 2.0).min(affordable.max(0.25));
+        let others = if best < 1.0 { factor } else { 1.0 };
+        let (slots, malloc) = if minor.by_malloc { (others, factor) } else { (factor, others) };
+        // Only the pause target takes it below its first size, which costs next to no memory.
+        let least = if affordable < 1.0 { 0 } else { FIRST.min(scale(self.size.slots, affordable)) };
+        self.size =
+            Footprint { slots: scale(self.size.slots, slots).max(least), malloc: scale(self.size.malloc, malloc) };
+        self.fit(scale(minor.kept_bytes, 1.0 / garbage_share), prices.size);
+        self.rescans = if prices.mortality < 0.5 { 0 } else { minor.allocated.total() / BYTES_PER_RESCANNED_EDGE };
     }
 
-    /// Keeps the nursery in proportion to the old generation.
-    pub fn fit(&mut self, old_footprint: u64) {
-        self.bytes = self.bytes.min((old_footprint / 10).clamp(SMALL_HEAP_LARGEST, LARGEST)).max(self.floor);
+    /// Keeps the nursery in proportion to the slots that are in use, and to the process.
+    pub fn fit(&mut self, kept_bytes: u64, process_bytes: u64) {
+        let other = scale(process_bytes.saturating_sub(kept_bytes), OTHER_SHARE);
+        let most_slots = (scale(kept_bytes, SLOT_SHARE) + other).max(SMALL_HEAP_LARGEST);
+        self.size = Footprint {
+            slots: self.size.slots.min(most_slots).max(self.floor.slots),
+            malloc: self.size.malloc.min(MALLOC_LARGEST + other).min(self.malloc_cap).max(self.floor.malloc),
+        };
     }
 }

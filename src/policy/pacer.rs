@@ -1,36 +1,34 @@
-//! When a major is due, and how hard its slices work.
+//! When a major is due.
 //!
-//! The old generation may grow by a headroom of `sqrt(cost of a major × growth rate × PRICE)`. That is the size
-//! which minimises the sum of memory and GC time at a fixed rate of exchange (Kirisame et al., "Optimal Heap Limits
-//! for Reducing Browser Memory Use", 2022).
+//! Garbage costs memory for as long as it waits, and a major costs time. One is due when the two are even: when
+//! `growth × time since the last = cost of a major × k × size of the process`, where `k` is the rate of exchange. At a
+//! steady rate of growth that is the square-root rule, which minimises their sum (Kirisame et al., "Optimal Heap Limits
+//! for Reducing Browser Memory Use", 2022), and it needs no memory of earlier rates (bound 2). Time here is CPU time, so
+//! that a busy machine does not change the heap's size.
 
-use super::{MB, MS, SECOND, scale};
+use super::{MB, MEMORY_PER_TIME, MS, SECOND, scale, share};
 use crate::config::Tuning;
 use crate::stats::cycle::MajorBy;
 
-/// The bytes that are worth all of the CPU: 20 MB of headroom for each 1% of time saved.
-const PRICE: f64 = 2e9;
+/// Headroom is at least this, or a tenth of the live size, which bounds the marking for each byte promoted.
 const LEAST_HEADROOM: u64 = 4 * MB;
-/// Headroom is at most a fifth of the live size, except for a grace of this many times the last major's cost. Then it
-/// is a quarter, or `GRACE_LEAST`; or all of the live size if that major freed little, for the heap is being built.
-const GRACE_PER_COST: u64 = 8;
-const GRACE_LEAST: u64 = 10 * MB;
+/// A major that frees nothing is followed by this many times its cost, unless the heap doubles first. So a heap that is
+/// being built is traced a bounded number of times over.
+const REST_PER_COST: f64 = 8.0;
 /// Old unprotected objects that minors may always rescan.
-const LEAST_SHADY: u64 = 2048;
-/// A heap that is not growing is still collected, in case most of it has died. The wait is the longer of a fixed time
-/// and a multiple of the cost of a major, and doubles for as long as the live size stays the same.
+const LEAST_UNPROTECTED: u64 = 2048;
+/// A heap that is not growing is still collected, in case most of it has died (bound 6). The wait is the longer of a
+/// fixed time and a multiple of the cost of a major, and doubles for as long as the live size stays the same.
 const LEAST_WAIT: u64 = 2 * SECOND;
-const WAIT_PER_COST: u64 = 20;
-/// The multiple just after the live size has changed, when it is likeliest to be a spike.
-const FIRST_WAIT_PER_COST: u64 = 8;
+const WAIT_PER_COST: u64 = 10;
+const MOST_PATIENCE: u64 = 128;
 /// The live size has changed if it moved by an eighth, or rose fast enough to double within this many seconds.
 const DOUBLING_SECONDS: f64 = 200.0;
-const MOST_PATIENCE: u64 = 64;
-const WORTH_A_TIMED_MAJOR: u64 = 24 * MB;
+const WORTH_A_TIMED_MAJOR: u64 = 32 * MB;
 /// Marking speed that is assumed until it has been measured.
 const FIRST_NS_PER_MB: u64 = MS / 2;
 
-/// Memory that only a major can reclaim.
+/// Memory in slots, and outside them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Footprint {
     pub slots: u64,
@@ -41,66 +39,82 @@ impl Footprint {
     pub fn total(self) -> u64 {
         self.slots + self.malloc
     }
+}
 
-    fn beyond(self, base: Self) -> Self {
-        Self { slots: self.slots.saturating_sub(base.slots), malloc: self.malloc.saturating_sub(base.malloc) }
-    }
+/// A time, by the monotonic clock and by the process's CPU clock.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moment {
+    pub ns: u64,
+    pub cpu_ns: u64,
+}
+
+/// What a major measured, once it has been swept.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Major {
+    pub cost_ns: u64,
+    pub mark_ns: u64,
+    /// Old slots, and the memory in use outside the heap, as measured.
+    pub live: Footprint,
+    pub objects: u64,
+    pub unprotected: u64,
+    /// How much the old generation had grown since the major before; and how much it is larger or smaller now.
+    pub growth: u64,
+    pub change: i64,
+    /// How much of that growth was found dead.
+    pub dead_growth: u64,
+}
+
+/// What the majors have found that the young generation is sized by.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Prices {
+    /// The process's live size.
+    pub size: u64,
+    /// The time that each byte of old garbage adds to majors.
+    pub headroom_ns_per_byte: f64,
+    /// The share of what is promoted that is dead by the next major.
+    pub mortality: f64,
 }
 
 pub struct Pacer {
     tuning: Tuning,
-    /// What the last major left.
-    live: Footprint,
+    last: Major,
+    ended: Moment,
     headroom: u64,
-    /// When the grace after the last major ends, and the headroom from then on.
-    grace: Option<(u64, u64)>,
-    shady_limit: u64,
+    mortality: f64,
     patience: u64,
-    ended_ns: u64,
-    cost_ns: u64,
-    mark_ns_per_mb: u64,
-    /// When the latest major started, and the footprint then.
-    started: (u64, Footprint),
 }
 
 impl Pacer {
-    pub fn new(tuning: &Tuning, now_ns: u64) -> Self {
-        Self {
-            tuning: *tuning,
-            live: Footprint::default(),
-            headroom: 2 * LEAST_HEADROOM,
-            grace: None,
-            shady_limit: LEAST_SHADY,
-            patience: 1,
-            ended_ns: now_ns,
-            cost_ns: 0,
-            mark_ns_per_mb: FIRST_NS_PER_MB,
-            started: (now_ns, Footprint::default()),
-        }
-    }
-
-    pub fn tick(&mut self, now_ns: u64) {
-        if let Some((_, headroom)) = self.grace.take_if(|&mut (end_ns, _)| now_ns >= end_ns) {
-            self.headroom = headroom;
-        }
+    pub fn new(tuning: &Tuning, now: Moment) -> Self {
+        let headroom = 2 * LEAST_HEADROOM;
+        Self { tuning: *tuning, last: Major::default(), ended: now, headroom, mortality: 0.0, patience: 1 }
     }
 
     pub fn live(&self) -> Footprint {
-        self.live
+        self.last.live
     }
 
     pub fn headroom(&self) -> u64 {
         self.headroom
     }
 
-    pub fn shady_limit(&self) -> u64 {
-        self.shady_limit
+    /// `growth` stands in for the size of a process that has had no major.
+    pub fn prices(&self, growth: Footprint) -> Prices {
+        let lasting = scale(growth.total(), 1.0 - self.mortality);
+        // A major is taken to make room for a quarter of the live size.
+        let headroom_ns_per_byte = 4.0 * self.last.cost_ns as f64 / self.live().total().max(LEAST_HEADROOM) as f64;
+        Prices { size: self.live().total() + lasting, headroom_ns_per_byte, mortality: self.mortality }
+    }
+
+    pub fn unprotected_limit(&self) -> u64 {
+        let ratio = self.tuning.unprotected_ratio.unwrap_or(0.01).min(1.0);
+        (2 * self.last.unprotected).max(scale(self.last.objects, ratio)).max(LEAST_UNPROTECTED)
     }
 
     /// The growth of each kind at which a major is due. They share one headroom, unless the program has set either.
-    pub fn allowance(&self, now: Footprint) -> Footprint {
-        let (growth, headroom) = (now.beyond(self.live), self.headroom);
-        let slots = self.tuning.old_object_factor.map(|factor| scale(self.live.slots, factor.min(16.0) - 1.0));
+    pub fn allowance(&self, growth: Footprint) -> Footprint {
+        let headroom = self.headroom;
+        let slots = self.tuning.old_object_factor.map(|factor| scale(self.live().slots, factor.min(16.0) - 1.0));
         let malloc = self.tuning.oldmalloc_limit.map(|limit| limit.min(4096 * MB));
         let own = |setting: Option<u64>, others_growth| match setting {
             Some(bytes) => bytes.max(self.least_headroom()),
@@ -115,72 +129,76 @@ impl Pacer {
         }
     }
 
-    pub fn due(&self, now: Footprint, shady: u64) -> MajorBy {
-        let (growth, allowance) = (now.beyond(self.live), self.allowance(now));
+    /// Sets the headroom for this moment. Only collections call it, so `GC.stat` shows the limits last applied.
+    pub fn review(&mut self, now: Moment) {
+        let Major { cost_ns, growth, change, live, .. } = self.last;
+        if live.total() == 0 {
+            return;
+        }
+        let elapsed_ns = now.cpu_ns.saturating_sub(self.ended.cpu_ns).max(1);
+        let even = scale(live.total(), MEMORY_PER_TIME * cost_ns as f64 / elapsed_ns as f64);
+        let resting = elapsed_ns < scale(cost_ns, REST_PER_COST * share(change.max(0) as u64, growth));
+        let wanted = if resting { live.total() } else { even.min(live.total() / 2) };
+
+        let Tuning { growth_factor, growth_max_bytes, free_min_ratio, .. } = self.tuning;
+        let caps = [growth_factor.map(|factor| scale(live.total(), factor - 1.0)), growth_max_bytes];
+        let kept_free = free_min_ratio.map_or(0, |ratio| scale(live.slots, (ratio / (1.0 - ratio)).min(4.0)));
+        self.headroom = caps.into_iter().flatten().fold(wanted, u64::min).max(self.least_headroom()).max(kept_free);
+    }
+
+    pub fn due(&self, growth: Footprint, unprotected: u64) -> MajorBy {
+        let allowance = self.allowance(growth);
         match (growth.slots >= allowance.slots, growth.malloc >= allowance.malloc) {
             (true, true) if growth.malloc > growth.slots => MajorBy::Oldmalloc,
             (true, _) => MajorBy::Oldgen,
             (_, true) => MajorBy::Oldmalloc,
-            _ if shady > self.shady_limit => MajorBy::Shady,
+            _ if unprotected > self.unprotected_limit() => MajorBy::Shady,
             _ => MajorBy::None,
         }
     }
 
-    pub fn due_by_time(&self, now_ns: u64, now: Footprint) -> bool {
-        let per_cost = if self.patience == 1 { FIRST_WAIT_PER_COST } else { WAIT_PER_COST };
-        let wait_ns = self.patience * LEAST_WAIT.max(per_cost * self.cost_ns);
-        now.total() >= WORTH_A_TIMED_MAJOR && now_ns >= self.ended_ns + wait_ns
+    /// When the clock alone asks for a major, if the process is large enough to be worth one.
+    pub fn due_at_ns(&self, growth: Footprint) -> Option<u64> {
+        let wait_ns = self.patience * LEAST_WAIT.max(WAIT_PER_COST * self.last.cost_ns);
+        (self.live().total() + growth.total() >= WORTH_A_TIMED_MAJOR).then_some(self.ended.ns + wait_ns)
     }
 
     /// Whether the program has run for `times` the cost of the last major since it ended.
     pub fn has_rested(&self, now_ns: u64, times: u64) -> bool {
-        now_ns >= self.ended_ns + self.cost_ns * times
+        now_ns >= self.ended.ns + self.last.cost_ns * times
     }
 
-    /// Whether all of a major's marking would fit in one pause.
-    pub fn fits(&self, now: Footprint, pause_ns: u64) -> bool {
-        self.mark_ns_per_mb * now.slots / MB <= pause_ns
+    /// How long it would take to mark so many bytes of slots.
+    pub fn mark_ns(&self, bytes: u64) -> u64 {
+        let Major { mark_ns, live, .. } = self.last;
+        let ns_per_mb = if live.slots == 0 { FIRST_NS_PER_MB } else { mark_ns * MB / live.slots.max(MB) };
+        scale(ns_per_mb, bytes as f64 / MB as f64)
     }
 
-    pub fn started(&mut self, now_ns: u64, now: Footprint) {
-        self.started = (now_ns, now);
+    /// How much the old generation may grow while a major marks (bound 1). It is more than `stride`, which one minor
+    /// adds, so that the debt comes in more than one piece.
+    pub fn runway(&self, stride: u64) -> u64 {
+        (self.headroom / 3).max(2 * stride).max(LEAST_HEADROOM)
     }
 
-    /// How long the program runs after a step of `step_ns`. A major takes a third of the time, or four fifths while
-    /// the heap is growing through its runway faster than the work is getting done.
-    pub fn gap_ns(&self, step_ns: u64, done: f64, now: Footprint, ceiling: Option<u64>) -> u64 {
-        let at_start = self.started.1;
-        let runway =
-            (self.headroom / 4).min(ceiling.map_or(u64::MAX, |ceiling| ceiling.saturating_sub(at_start.total())));
-        if now.beyond(at_start).total() > scale(runway, done) { step_ns / 4 } else { step_ns * 2 }
+    pub fn ended(&mut self, now: Moment, major: Major) {
+        let (before, seconds) = (self.live().total(), now.ns.saturating_sub(self.ended.ns) as f64 / 1e9);
+        let steady = major.change.unsigned_abs() <= before / 8
+            && major.change <= scale(before, seconds / DOUBLING_SECONDS) as i64;
+        self.patience = if steady { (2 * self.patience).clamp(4, MOST_PATIENCE) } else { 1 };
+        // A major that had little growth to judge says little.
+        let weight = share(major.growth, major.growth + LEAST_HEADROOM);
+        self.mortality += weight * (share(major.dead_growth, major.growth) - self.mortality);
+        (self.last, self.ended) = (major, now);
+        self.review(now);
     }
 
-    /// A major has been swept. `cost_ns` is all of its time, and `mark_ns` the marking.
-    pub fn ended(&mut self, now_ns: u64, live: Footprint, objects: u64, shady: u64, mark_ns: u64, cost_ns: u64) {
-        let (started_ns, at_start) = self.started;
-        let seconds = started_ns.saturating_sub(self.ended_ns).max(MS) as f64 / 1e9;
-        let rate = at_start.beyond(self.live).total() as f64 / seconds;
-        let (before, after) = (self.live.total(), live.total());
-        let steady = after.abs_diff(before) <= before / 8 && after <= scale(before, 1.0 + seconds / DOUBLING_SECONDS);
-        self.patience = if steady { (2 * self.patience).min(MOST_PATIENCE) } else { 1 };
-        let futile = live.beyond(self.live).total() * 4 >= at_start.beyond(self.live).total() * 3;
-        self.mark_ns_per_mb = mark_ns * MB / live.slots.max(MB);
-        (self.live, self.ended_ns, self.cost_ns) = (live, now_ns, cost_ns);
-
-        let total = live.total();
-        let best = (cost_ns as f64 / 1e9 * rate * PRICE).sqrt() as u64;
-        let caps = [self.tuning.growth_factor.map(|factor| scale(total, factor - 1.0)), self.tuning.growth_max_bytes];
-        let most = caps.into_iter().flatten().fold(total, u64::min);
-        let kept_free =
-            self.tuning.free_min_ratio.map_or(0, |ratio| scale(live.slots, (ratio / (1.0 - ratio)).min(4.0)));
-        let least = self.least_headroom().max(kept_free);
-        self.headroom = if futile { most } else { best.min(most).min(GRACE_LEAST.max(total / 4)) }.max(least);
-        self.grace = Some((now_ns + GRACE_PER_COST * cost_ns, best.min(most).min(total / 5).max(least)));
-        let share = self.tuning.unprotected_ratio.unwrap_or(0.01).min(1.0);
-        self.shady_limit = (2 * shady).max(scale(objects, share)).max(LEAST_SHADY);
+    /// A child's CPU clock starts again from zero.
+    pub fn forked(&mut self, now: Moment) {
+        self.ended.cpu_ns = now.cpu_ns;
     }
 
     fn least_headroom(&self) -> u64 {
-        LEAST_HEADROOM.max(self.live.total() / 10)
+        LEAST_HEADROOM.max(self.live().total() / 10)
     }
 }

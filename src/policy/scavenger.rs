@@ -6,7 +6,8 @@ use crate::config::Tuning;
 const WINDOW: u64 = SECOND;
 /// Empty blocks that are always kept, since allocation is uneven.
 const SLACK_BLOCKS: usize = 8;
-/// malloc is trimmed when its use has fallen by this much, and by a quarter.
+/// malloc is trimmed when its account has fallen by this much, and by a quarter of the memory outside the heap. The
+/// account's own level is never used, since it drifts (bound 2).
 const LEAST_TRIM: u64 = 8 * MB;
 
 pub struct Scavenger {
@@ -16,8 +17,9 @@ pub struct Scavenger {
     fewest_empty: usize,
     /// Empty blocks that have been found idle and not yet released.
     surplus: usize,
-    malloc_in_window: u64,
-    malloc_peak: u64,
+    /// The account's highest in this window, and since the last trim.
+    malloc_in_window: i64,
+    malloc_peak: i64,
     next_pressed_trim_ns: u64,
 }
 
@@ -34,13 +36,8 @@ impl Scavenger {
         }
     }
 
-    /// The most that malloc has held since it was last trimmed.
-    pub fn malloc_peak(&self) -> u64 {
-        self.malloc_peak
-    }
-
-    /// Called at every checkpoint. Returns true if malloc should be trimmed.
-    pub fn observe(&mut self, now_ns: u64, empty_blocks: usize, held_blocks: usize, malloc: u64) -> bool {
+    /// Called at every checkpoint. `level` is the memory outside the heap. Returns true if malloc should be trimmed.
+    pub fn observe(&mut self, now_ns: u64, empty_blocks: usize, held_blocks: usize, malloc: i64, level: u64) -> bool {
         self.fewest_empty = self.fewest_empty.min(empty_blocks);
         self.surplus = self.surplus.min(empty_blocks);
         self.malloc_in_window = self.malloc_in_window.max(malloc);
@@ -51,15 +48,14 @@ impl Scavenger {
         let in_use = (held_blocks - empty_blocks) as u64;
         let asked = scale(in_use, (self.kept_free / (1.0 - self.kept_free)).min(4.0)) as usize;
         self.surplus = self.fewest_empty.saturating_sub(SLACK_BLOCKS.max(asked));
-        let trim = self.should_trim(self.malloc_in_window);
+        let trim = self.should_trim(self.malloc_in_window, level);
         (self.window_end_ns, self.fewest_empty, self.malloc_in_window) = (now_ns + WINDOW, empty_blocks, malloc);
         trim
     }
 
     /// Whether `malloc` is far below the peak. If so, the caller trims, and it becomes the peak.
-    pub fn should_trim(&mut self, malloc: u64) -> bool {
-        let fall = self.malloc_peak.saturating_sub(malloc);
-        let trim = fall >= LEAST_TRIM.max(self.malloc_peak / 4);
+    pub fn should_trim(&mut self, malloc: i64, level: u64) -> bool {
+        let trim = self.fall(malloc) >= LEAST_TRIM.max(level / 4);
         if trim {
             self.trimmed(malloc);
         }
@@ -67,9 +63,9 @@ impl Scavenger {
     }
 
     /// The memory limit is exceeded, so nothing waits for the window. Returns true if malloc should be trimmed.
-    pub fn press(&mut self, now_ns: u64, spare_blocks: usize, malloc: u64) -> bool {
+    pub fn press(&mut self, now_ns: u64, spare_blocks: usize, malloc: i64) -> bool {
         self.surplus = spare_blocks;
-        let trim = self.malloc_peak.saturating_sub(malloc) >= LEAST_TRIM / 2 && now_ns >= self.next_pressed_trim_ns;
+        let trim = self.fall(malloc) >= LEAST_TRIM / 2 && now_ns >= self.next_pressed_trim_ns;
         if trim {
             self.next_pressed_trim_ns = now_ns + WINDOW / 4;
             self.trimmed(malloc);
@@ -77,7 +73,11 @@ impl Scavenger {
         trim
     }
 
-    pub fn trimmed(&mut self, malloc: u64) {
+    fn fall(&self, malloc: i64) -> u64 {
+        self.malloc_peak.saturating_sub(malloc).max(0) as u64
+    }
+
+    pub fn trimmed(&mut self, malloc: i64) {
         (self.malloc_peak, self.malloc_in_window) = (malloc, malloc);
     }
 

@@ -49,7 +49,7 @@ fn report(space: &Space, out: &mut impl Write) -> io::Result<()> {
         Trust::Verified => "on",
     };
     writeln!(out, "inline scanning: {scanning}")?;
-    if let Some(settings) = collector.try_settings() {
+    if let Some(settings) = collector.salvage_settings() {
         let (target, limit) = (settings.pause_target, settings.memory_limit);
         write!(out, "settings: pause_target={target:?} memory_limit={limit} verify={}", settings.verify)?;
         writeln!(out, " safe={} allow_full_mark={}", settings.safe, settings.allow_full_mark)?;
@@ -57,9 +57,9 @@ fn report(space: &Space, out: &mut impl Write) -> io::Result<()> {
             writeln!(out, "{:?}", settings.torture)?;
         }
     }
-    if let Ok(journal) = collector.journal.try_borrow() {
+    if let Some(recorder) = collector.recorder.salvage() {
         writeln!(out, "last collections, newest first:")?;
-        for cycle in journal.recent().rev().take(RECENT_COLLECTIONS) {
+        for cycle in recorder.ledger.recent().rev().take(RECENT_COLLECTIONS) {
             let kind = if cycle.major_by == MajorBy::None { "minor" } else { "major" };
             let (number, seconds) = (cycle.start_sequence, cycle.uptime_ns as f64 / 1e9);
             write!(out, "  {number}: {kind} by {:?} at {seconds:.3} s, {} bytes live", cycle.cause, cycle.live_bytes)?;

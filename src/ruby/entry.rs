@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use super::{Space, abi, layout, vm};
 use crate::alloc::Cache;
 use crate::collector::{Collector, Stress};
-use crate::host::Host;
+use crate::token::{Safepoint, Stopped};
 use crate::units::Obj;
 
 /// The heap's table of slot sizes. `obj_slot_size` is not told which heap it is about.
@@ -40,7 +40,7 @@ extern "C" fn rb_gc_impl_ractor_cache_alloc(space: &Space, _ractor: *mut c_void)
 unsafe extern "C" fn rb_gc_impl_ractor_cache_free(space: &Space, cache: *const Cache) {
     // SAFETY: as the caller promises. The VM also passes the null of a Ractor whose cache it has freed already.
     if let Some(id) = unsafe { cache.as_ref() }.map(|cache| cache.id) {
-        space.locked(|collector| collector.remove_mutator(id));
+        space.locked(|collector, lock| collector.remove_mutator(lock, id));
     }
 }
 
@@ -50,8 +50,10 @@ extern "C" fn rb_gc_impl_during_gc_p(space: &Space) -> bool {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rb_gc_impl_gc_enable(_: &Space) {
+extern "C" fn rb_gc_impl_gc_enable(space: &Space) {
+    // The VM calls this on half-built objects and in its fault handler, so it only sets flags.
     abi::set_disabled(false);
+    space.collector.collections_allowed();
 }
 
 #[unsafe(no_mangle)]
@@ -71,16 +73,16 @@ extern "C" fn rb_gc_impl_gc_enabled_p(_: &Space) -> bool {
 extern "C" fn rb_gc_impl_stress_set(space: &Space, value: usize) {
     let bits = if value & 1 == 1 { value >> 1 } else { 0 };
     let stress = Stress { minors_only: bits & 1 != 0, lazy_sweep: bits & 2 != 0, full_after_malloc: bits & 4 != 0 };
-    space.locked(|collector| {
+    space.locked(|collector, lock| {
         // Nothing would keep an object alive here.
         space.stress.set(if layout::is_reference(value) { vm::RUBY_Qtrue as usize } else { value });
-        collector.set_stress(is_true(value).then_some(stress), collector.host.current_mutator());
+        collector.set_stress(lock, is_true(value).then_some(stress));
     });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_stress_get(space: &Space) -> usize {
-    space.locked(|_| space.stress.get())
+    space.locked(|_, _| space.stress.get())
 }
 
 fn is_true(value: usize) -> bool {
@@ -89,12 +91,12 @@ fn is_true(value: usize) -> bool {
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_set_measure_total_time(space: &Space, value: usize) {
-    space.locked(|collector| collector.set_measures_time(is_true(value)));
+    space.with_recorder(|recorder| recorder.measures_time = is_true(value));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_get_measure_total_time(space: &Space) -> bool {
-    space.locked(Collector::measures_time)
+    space.with_recorder(|recorder| recorder.measures_time)
 }
 
 #[unsafe(no_mangle)]
@@ -154,11 +156,10 @@ extern "C" fn rb_gc_impl_location(space: &Space, value: usize) -> usize {
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_writebarrier(space: &Space, parent: Obj, child: usize) {
-    let Collector { heap, tracer, .. } = &space.collector;
     // The VM also stores its static call caches through the barrier.
-    if heap.old.has(parent)
+    if space.collector.heap.old.has(parent)
         && let Some(child) = space.heap_object(child)
-        && tracer.store_matters(heap, parent, child)
+        && space.collector.tracer().store_matters(parent, child)
     {
         record_store(space, parent, child);
     }
@@ -166,25 +167,25 @@ extern "C" fn rb_gc_impl_writebarrier(space: &Space, parent: Obj, child: usize) 
 
 #[inline(never)]
 extern "C" fn record_store(space: &Space, parent: Obj, child: Obj) {
-    space.locked(|collector| {
+    space.in_barrier(|collector, lock| {
         // Mid-update, stubs still look like objects, and there is nothing young or unmarked to record.
         if !collector.host.updating.get() {
-            collector.record_store(parent, child);
+            collector.tracer().record_store(lock, &collector.host, parent, child);
         }
     });
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_writebarrier_remember(space: &Space, obj: Obj) {
-    if space.collector.heap.old.has(obj) && !space.collector.tracer.remembered.has(obj) {
-        space.locked(|collector| collector.tracer.remember(&collector.heap, obj));
+    if space.collector.heap.old.has(obj) && !space.collector.local.remembered.parents.has(obj) {
+        space.in_barrier(|collector, lock| collector.tracer().remember(lock, obj));
     }
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn rb_gc_impl_writebarrier_unprotect(space: &Space, obj: Obj) {
     if !space.collector.heap.unprotected.has(obj) {
-        space.locked(|collector| collector.tracer.unprotect(&collector.heap, obj));
+        space.in_barrier(|collector, lock| collector.tracer().unprotect(lock, obj));
     }
 }
 
@@ -193,8 +194,9 @@ pub extern "C" fn rb_gc_impl_writebarrier_unprotect(space: &Space, obj: Obj) {
 extern "C" fn rb_gc_impl_before_fork(space: &Space) {
     if space.is_running() {
         // SAFETY: the VM is running, and calls `after_fork` on this thread whatever happens.
-        space.fork_lock.set(Some(unsafe { vm::shim_lock(true) }));
-        space.collector.before_fork();
+        space.fork_lock.set(Some(unsafe { vm::shim_lock_for_fork() }));
+        // SAFETY: the lock is held, and nothing looks for roots before it is given up.
+        space.collector.before_fork(&unsafe { Safepoint::assume(false) });
     }
 }
 
@@ -202,11 +204,12 @@ extern "C" fn rb_gc_impl_before_fork(space: &Space) {
 extern "C" fn rb_gc_impl_after_fork(space: &Space, pid: libc::pid_t) {
     let Some(level) = space.fork_lock.take() else { return };
     if pid == 0 {
-        space.collector.after_fork_in_child();
+        // SAFETY: `before_fork` stopped the world, and a child has no other thread.
+        space.collector.after_fork_in_child(&unsafe { Stopped::assume() });
     }
     space.host().stopped.set(false);
     // SAFETY: this undoes the lock in `before_fork`.
-    unsafe { vm::shim_unlock(level, true) };
+    unsafe { vm::shim_unlock_after_fork(level) };
 }
 
 #[unsafe(no_mangle)]

@@ -7,6 +7,7 @@ use std::mem::MaybeUninit;
 
 use super::layout::{self, FINALIZE};
 use super::{Space, vm};
+use crate::token::Locked;
 use crate::units::Obj;
 
 /// Guarded by the VM lock.
@@ -30,7 +31,7 @@ pub struct Zombie {
 
 /// What a zombie's slot holds. The queue runs through the slots, so joining it cannot fail.
 #[repr(C)]
-struct Grave {
+struct ZombieSlot {
     header: usize,
     next: usize,
     free: Option<unsafe extern "C" fn(*mut c_void)>,
@@ -38,10 +39,9 @@ struct Grave {
 }
 
 impl Space {
-    /// Needs the lock.
-    fn take_finalizers(&self, obj: Obj) -> Option<Obj> {
+    fn take_finalizers(&self, lock: &Locked, obj: Obj) -> Option<Obj> {
         let (list, _) = self.finalizers.table.borrow_mut().remove(&obj)?;
-        self.collector.tracer.unanchor(list);
+        self.collector.tracer().unanchor(lock, list);
         // The VM clears the flag of an object that it moves to another Ractor, so an entry can outlive its slot.
         if self.collector.heap.slot_at(obj.address()).is_some() {
             // SAFETY: it is a slot, and the VM leaves this flag to the holder of the lock.
@@ -68,20 +68,20 @@ pub extern "C" fn tally_finalizers_get(space: &Space, obj: Obj) -> usize {
     if obj.header() & FINALIZE == 0 {
         return 0;
     }
-    space.locked(|_| space.finalizers.table.borrow().get(&obj).map_or(0, |(list, _)| list.address()))
+    space.locked(|_, _| space.finalizers.table.borrow().get(&obj).map_or(0, |(list, _)| list.address()))
 }
 
 /// Returns false if there is no memory.
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_finalizers_set(space: &Space, obj: Obj, list: Obj) -> bool {
-    space.locked(|collector| {
+    space.locked(|collector, lock| {
         let (mut table, defined) = (space.finalizers.table.borrow_mut(), &space.finalizers.defined);
         if table.try_reserve(1).is_err() {
             return false;
         }
         let entry = table.entry(obj).or_insert((list, defined.replace(defined.get() + 1)));
-        collector.tracer.unanchor(std::mem::replace(&mut entry.0, list));
-        collector.tracer.anchor(&collector.heap, list);
+        collector.tracer().unanchor(lock, std::mem::replace(&mut entry.0, list));
+        collector.tracer().anchor(lock, list);
         // SAFETY: the VM leaves this flag to the holder of the lock.
         unsafe { layout::change_header(obj, |header| header | FINALIZE) };
         true
@@ -91,7 +91,7 @@ pub extern "C" fn tally_finalizers_set(space: &Space, obj: Obj, list: Obj) -> bo
 /// For running every finalizer at exit. Gives 0 when none is left.
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_finalizers_take_oldest(space: &Space) -> usize {
-    space.locked(|_| {
+    space.locked(|_, lock| {
         let mut due = space.finalizers.due_at_exit.borrow_mut();
         loop {
             if due.is_empty() {
@@ -104,7 +104,7 @@ pub extern "C" fn tally_finalizers_take_oldest(space: &Space) -> usize {
             // With no memory to sort them in, they run in any order.
             let any = || space.finalizers.table.borrow().keys().next().copied();
             let Some(obj) = due.pop().map(|(_, obj)| obj).or_else(any) else { return 0 };
-            if let Some(list) = space.take_finalizers(obj) {
+            if let Some(list) = space.take_finalizers(lock, obj) {
                 return list.address();
             }
         }
@@ -113,25 +113,25 @@ pub extern "C" fn tally_finalizers_take_oldest(space: &Space) -> usize {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_zombies_wait(space: &Space) -> bool {
-    space.locked(|collector| space.finalizers.zombies.get().is_some() && !collector.in_pause())
+    space.locked(|collector, _| space.finalizers.zombies.get().is_some() && !collector.in_pause())
 }
 
 /// Frees a zombie's slot, and hands over what is left to do for it. Returns false if there is none.
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_zombie_take(space: &Space, out: &mut MaybeUninit<Zombie>) -> bool {
-    space.locked(|collector| {
+    space.locked(|collector, lock| {
         let Some(obj) = space.finalizers.zombies.get() else { return false };
         // SAFETY: `make_zombie` wrote this, and `next` is 0 or the zombie before.
-        let (grave, next) = unsafe {
-            let grave = layout::words(obj, 0).cast::<Grave>().read();
-            let next = (grave.next != 0).then(|| Obj::from_address(grave.next));
-            (grave, next)
+        let (slot, next) = unsafe {
+            let slot = layout::words(obj, 0).cast::<ZombieSlot>().read();
+            let next = (slot.next != 0).then(|| Obj::from_address(slot.next));
+            (slot, next)
         };
         space.finalizers.zombies.set(next);
-        let list = (grave.header & FINALIZE != 0).then(|| space.take_finalizers(obj)).flatten();
-        out.write(Zombie { free: grave.free, data: grave.data, finalizers: list.map_or(0, Obj::address) });
-        if collector.heap.held.has(obj) {
-            collector.bury(obj);
+        let list = (slot.header & FINALIZE != 0).then(|| space.take_finalizers(lock, obj)).flatten();
+        out.write(Zombie { free: slot.free, data: slot.data, finalizers: list.map_or(0, Obj::address) });
+        if collector.heap.zombie.has(obj) {
+            collector.bury(lock, obj);
         } else {
             // SAFETY: it was freed at exit, where slots are not reused.
             unsafe { obj.clear_header() };
@@ -143,7 +143,7 @@ pub extern "C" fn tally_zombie_take(space: &Space, out: &mut MaybeUninit<Zombie>
 /// cbindgen:ignore
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_undefine_finalizer(space: &Space, obj: Obj) {
-    space.locked(|_| space.take_finalizers(obj));
+    space.locked(|_, lock| space.take_finalizers(lock, obj));
 }
 
 /// The VM calls this while it frees `obj`, so the lock is held.
@@ -159,7 +159,7 @@ pub(super) extern "C" fn rb_gc_impl_make_zombie(
     let next = space.finalizers.zombies.replace(Some(obj)).map_or(0, Obj::address);
     let header = vm::RUBY_T_ZOMBIE as usize | (obj.header() & FINALIZE);
     // SAFETY: the VM has given the slot up, and every slot has four words.
-    unsafe { layout::words(obj, 0).cast_mut().cast::<Grave>().write(Grave { header, next, free, data }) };
+    unsafe { layout::words(obj, 0).cast_mut().cast::<ZombieSlot>().write(ZombieSlot { header, next, free, data }) };
     if space.is_running() {
         // SAFETY: the job was registered at boot, and triggering it only sets flags.
         unsafe { vm::shim_schedule_finalizers() };

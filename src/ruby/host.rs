@@ -10,7 +10,9 @@ use super::moves::MoveCounter;
 use super::{abi, finalizers, malloc, vm};
 use crate::alloc::Cache;
 use crate::host::{Event, Freed, Host, Reporter, Visitor};
-use crate::os::{clock, memory};
+use crate::os::memory::{self, Resident};
+use crate::os::{clock, descriptors};
+use crate::token::{Safepoint, Stopped};
 use crate::units::{Obj, prefetch};
 
 /// The `Cell`s are guarded by the VM lock.
@@ -19,8 +21,6 @@ pub struct Ruby {
     pub running: AtomicBool,
     /// Whether this holder of the VM lock has stopped the other Ractors. 3.4's barrier does not nest.
     pub stopped: Cell<bool>,
-    /// Whether this holder of the VM lock is too near the end of its stack to pause. A later checkpoint catches up.
-    pub stack_is_short: AtomicBool,
     /// Set for as long as the VM is marking for us.
     reporter: Cell<Option<NonNull<dyn Reporter>>>,
     pub updating: Cell<bool>,
@@ -56,7 +56,6 @@ impl Ruby {
             objspace: Cell::new(ptr::null_mut()),
             running: AtomicBool::new(false),
             stopped: Cell::new(false),
-            stack_is_short: AtomicBool::new(false),
             reporter: Cell::new(None),
             updating: Cell::new(false),
             reports_frees: Cell::new(false),
@@ -124,24 +123,40 @@ unsafe impl Host for Ruby {
         clock::thread_cpu_ns()
     }
 
-    fn resident_bytes(&self) -> Option<u64> {
-        memory::resident_bytes()
+    fn process_cpu_ns(&self) -> u64 {
+        clock::process_cpu_ns()
     }
 
-    fn stop_world(&self) {
+    fn resident(&self) -> Option<Resident> {
+        memory::resident()
+    }
+
+    fn descriptor_is_open(&self, number: u64) -> bool {
+        descriptors::is_open(number)
+    }
+
+    fn descriptor_limit(&self) -> u64 {
+        descriptors::limit()
+    }
+
+    fn interrupt_allocation(&self, on: bool) {
+        // SAFETY: this only sets a flag.
+        unsafe { vm::shim_interrupt_allocation(on) }
+    }
+
+    fn stop_world(&self, _: &Safepoint) -> Stopped {
         if self.running.load(Relaxed) && !self.stopped.get() {
             // SAFETY: the caller holds the VM lock, taken in the way that allows a barrier.
             unsafe { vm::rb_gc_vm_barrier() };
             self.stopped.set(true);
         }
         abi::world_stopped();
+        // SAFETY: the barrier holds the other Ractors until the gate gives up the lock.
+        unsafe { Stopped::assume() }
     }
 
     fn collections_forbidden(&self) -> bool {
-        !self.running.load(Relaxed)
-            || self.stack_is_short.load(Relaxed)
-            || abi::is_disabled()
-            || abi::collections_forbidden()
+        !self.running.load(Relaxed) || abi::is_disabled() || abi::collections_forbidden()
     }
 
     fn current_mutator(&self) -> u64 {
@@ -184,7 +199,7 @@ unsafe impl Host for Ruby {
     }
 
     fn scan_roots(&self, reporter: &dyn Reporter) {
-        // SAFETY: the world is stopped, and `Space::collecting` has saved this thread's machine context.
+        // SAFETY: the world is stopped, and the gate has saved this thread's machine context.
         self.reporting(reporter, || unsafe { vm::rb_gc_mark_roots(self.objspace.get(), ptr::null_mut()) });
     }
 
@@ -254,8 +269,8 @@ unsafe impl Host for Ruby {
         if self.free_object(obj) { Freed::Now } else { Freed::Deferred }
     }
 
-    fn set_cautious(&self, cautious: bool) {
-        self.layouts.set_cautious(cautious);
+    fn set_safe(&self, safe: bool) {
+        self.layouts.set_safe(safe);
     }
 
     /// The VM's table of symbols, and ours of finalizers, go by address.

@@ -154,8 +154,8 @@ pub enum Trust {
 #[derive(Default)]
 pub struct Layouts {
     trust: Cell<Trust>,
-    cautious: Cell<bool>,
-    /// `trust`, unless cautious.
+    safe: Cell<bool>,
+    /// `trust`, unless safe.
     in_force: Cell<Trust>,
     shapes: Cell<usize>,
 }
@@ -165,13 +165,13 @@ impl Layouts {
         // SAFETY: the VM has set its shapes up by the time it has objects to prove layouts with.
         self.shapes.set(unsafe { vm::shim_shape_table() } as usize);
         self.trust.set(if self.shapes.get() == 0 { Trust::Nothing } else { trust });
-        self.set_cautious(self.cautious.get());
+        self.set_safe(self.safe.get());
     }
 
     /// Returns what it was.
-    pub fn set_cautious(&self, cautious: bool) -> bool {
-        self.in_force.set(if cautious { Trust::Nothing } else { self.trust.get() });
-        self.cautious.replace(cautious)
+    pub fn set_safe(&self, safe: bool) -> bool {
+        self.in_force.set(if safe { Trust::Nothing } else { self.trust.get() });
+        self.safe.replace(safe)
     }
 
     pub fn in_force(&self) -> Trust {

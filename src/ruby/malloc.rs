@@ -2,7 +2,8 @@
 //!
 //! A collection comes before the call to libc, never after it: the owner of a block that has just been resized still
 //! holds the old pointer. Nor does one come before a resize, except under stress or when it has failed: C code often
-//! raises a length first, which is safe under the default collector.
+//! raises a length first, which is safe under the default collector. Where a checkpoint cannot be had, the next
+//! allocation of an object has it.
 //!
 //! Sizes are libc's own, since callers often do not know what they are freeing.
 
@@ -10,7 +11,6 @@ use std::ffi::c_void;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Space, vm};
-use crate::collector::Collector;
 use crate::host::Host;
 use crate::stats::cycle::Cause;
 
@@ -21,9 +21,11 @@ fn can_collect(space: &Space) -> bool {
 
 #[cold]
 #[inline(never)]
-fn checkpoint(space: &Space) {
-    if can_collect(space) {
-        space.collecting(Collector::malloc_checkpoint);
+fn checkpoint(space: &Space, size: usize, may_collect: bool) {
+    if may_collect && can_collect(space) {
+        space.at_checkpoint(|collector, at| collector.malloc_checkpoint(at, size));
+    } else {
+        space.host().interrupt_allocation(true);
     }
 }
 
@@ -32,16 +34,22 @@ fn checkpoint(space: &Space) {
 fn make_room(space: &Space) -> bool {
     let can = can_collect(space);
     if can {
-        space.collecting(|collector| collector.collect_in_need(Cause::Malloc));
+        space.at_checkpoint(|collector, at| collector.collect_in_need(at, Cause::Malloc));
     }
     can
 }
 
 #[inline(always)]
-fn obtain(space: &Space, may_collect: bool, resizing: bool, call: impl Fn() -> *mut c_void) -> *mut c_void {
-    let account = &space.collector.malloc;
-    if account.at_gate() && may_collect && (!resizing || account.stressed.load(Relaxed)) {
-        checkpoint(space);
+fn obtain(
+    space: &Space,
+    size: usize,
+    may_collect: bool,
+    resizing: bool,
+    call: impl Fn() -> *mut c_void,
+) -> *mut c_void {
+    let account = space.account();
+    if account.needs_checkpoint(size) {
+        checkpoint(space, size, may_collect && (!resizing || account.stressed.load(Relaxed)));
     }
     let mut block = call();
     if block.is_null() && may_collect && make_room(space) {
@@ -55,13 +63,13 @@ fn obtain(space: &Space, may_collect: bool, resizing: bool, call: impl Fn() -> *
 #[inline(always)]
 pub fn allocate(space: &Space, size: usize, may_collect: bool) -> *mut c_void {
     // SAFETY: malloc has no preconditions.
-    obtain(space, may_collect, false, || unsafe { libc::malloc(size.max(1)) })
+    obtain(space, size, may_collect, false, || unsafe { libc::malloc(size.max(1)) })
 }
 
 #[inline(always)]
 pub fn allocate_zeroed(space: &Space, size: usize, may_collect: bool) -> *mut c_void {
     // SAFETY: calloc has no preconditions.
-    obtain(space, may_collect, false, || unsafe { libc::calloc(1, size.max(1)) })
+    obtain(space, size, may_collect, false, || unsafe { libc::calloc(1, size.max(1)) })
 }
 
 /// # Safety
@@ -71,9 +79,9 @@ pub unsafe fn resize(space: &Space, old: *mut c_void, size: usize, may_collect: 
     // SAFETY: as the caller promises; a realloc that fails leaves `old` as it was.
     unsafe {
         let old_size = libc::malloc_usable_size(old);
-        let block = obtain(space, may_collect, !old.is_null(), || libc::realloc(old, size.max(1)));
+        let block = obtain(space, size, may_collect, !old.is_null(), || libc::realloc(old, size.max(1)));
         if !block.is_null() {
-            space.collector.malloc.remove(old_size);
+            space.account().remove(old_size);
         }
         block
     }
@@ -86,17 +94,20 @@ pub unsafe extern "C" fn rb_gc_impl_free(space: *const Space, block: *mut c_void
     // SAFETY: the space is null only once the VM has been torn down, and the caller vouches for the block.
     unsafe {
         if let Some(space) = space.as_ref() {
-            space.collector.malloc.remove(libc::malloc_usable_size(block));
+            space.account().remove(libc::malloc_usable_size(block));
         }
         libc::free(block);
     }
 }
 
-/// The caller may not be ready for a collection, so one waits for the next checkpoint.
+/// The caller may not be ready for a collection, so the next allocation has the checkpoint.
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_adjust_memory_usage(space: &Space, change: isize) {
     match change {
-        0.. => space.collector.malloc.add(change.unsigned_abs()),
-        _ => space.collector.malloc.remove(change.unsigned_abs()),
+        0.. => space.account().add(change.unsigned_abs()),
+        _ => space.account().remove(change.unsigned_abs()),
+    }
+    if space.account().needs_checkpoint(0) {
+        checkpoint(space, 0, false);
     }
 }

@@ -55,11 +55,11 @@ pub extern "C" fn tally_close_records(space: &Space) {
 /// Ends collection for good. With `free`, the objects that hold outside resources are freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_space_close(space: &Space, free: bool) {
-    space.if_running(|collector| {
+    space.if_running(|collector, at| {
         if free && !collector.in_pause() {
             // SAFETY: `free_at_exit` passes only objects.
             let holds_resources = |obj: Obj| unsafe { vm::rb_gc_shutdown_call_finalizer_p(obj.address() as _) };
-            collector.quietly(|| space.free_at_exit(holds_resources));
+            collector.quietly(at, |_| space.free_at_exit(holds_resources));
         }
     });
     space.host().running.store(false, Relaxed);
@@ -82,16 +82,26 @@ pub unsafe extern "C" fn tally_probe_layouts(space: &Space, samples: *const Samp
     let (samples, release) =
         unsafe { (std::slice::from_raw_parts(samples, count), CStr::from_ptr((&raw const vm::ruby_version).cast())) };
     let (host, mut edges) = (space.host(), Edges::default());
-    let cautious = host.layouts.set_cautious(false);
+    let safe = host.layouts.set_safe(false);
     host.layouts.set_trust(if release.to_str() == Ok(abi::VERIFIED_RELEASE) { Trust::Verified } else { Trust::Proved });
     let test = host.layouts.plain_table(false);
     // The flags come first, since scanning follows pointers on their word.
     let proved = samples.iter().all(|sample| test.is_plain(sample.obj.header()) == sample.plain)
-        && space.collector.quietly(|| samples.iter().all(|sample| edges.read(host, sample.obj)));
+        && space.on_request(|collector, at| {
+            collector.quietly(at, |_| samples.iter().all(|sample| edges.read(host, sample.obj)))
+        });
     if !proved {
         host.layouts.set_trust(Trust::Nothing);
     }
-    host.layouts.set_cautious(cautious);
+    host.layouts.set_safe(safe);
+}
+
+#[repr(C)]
+pub struct Allocation {
+    pub is_protected: bool,
+    /// The object may wrap something of a C library's.
+    pub is_native: bool,
+    pub is_interrupted: bool,
 }
 
 /// A slot with no header yet, or 0 if memory has run out.
@@ -99,28 +109,27 @@ pub unsafe extern "C" fn tally_probe_layouts(space: &Space, samples: *const Samp
 /// # Safety
 /// `cache` is the calling Ractor's.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tally_allocate(
-    space: &Space,
-    cache: *const c_void,
-    class_index: usize,
-    wb_protected: bool,
-) -> usize {
+pub unsafe extern "C" fn tally_allocate(space: &Space, cache: *const c_void, class: usize, what: Allocation) -> usize {
     // SAFETY: as the caller promises.
     let (cache, heap) = (unsafe { &*cache.cast::<Cache>() }, &space.collector.heap);
-    let from_next_run = || cache.next_run(&heap.classes[class_index]).then(|| cache.bump(class_index))?;
-    let Some(slot) = cache.bump(class_index).or_else(from_next_run).or_else(|| refill(space, cache, class_index))
-    else {
-        return 0;
-    };
-    if !wb_protected {
+    if (what.is_native && cache.count_native()) || what.is_interrupted {
+        poll(space, cache);
+    }
+    let Some(slot) = cache.take_slot(&heap.classes[class]).or_else(|| refill(space, cache, class)) else { return 0 };
+    if !what.is_protected {
         heap.unprotected.insert_shared(slot);
     }
     slot.address()
 }
 
 #[inline(never)]
+fn poll(space: &Space, cache: &Cache) {
+    space.at_checkpoint(|collector, at| collector.poll(at, cache));
+}
+
+#[inline(never)]
 fn refill(space: &Space, cache: &Cache, class: usize) -> Option<Obj> {
-    space.collecting(|collector| collector.refill(cache, class))
+    space.at_checkpoint(|collector, at| collector.refill(at, cache, class))
 }
 
 #[unsafe(no_mangle)]
@@ -133,17 +142,17 @@ pub extern "C" fn tally_copy_protection(space: &Space, copy: Obj, original: Obj)
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_collect(space: &Space, full: bool, immediate_mark: bool, immediate_sweep: bool) {
     let request = Request { cause: Cause::Method, full, immediate_mark, immediate_sweep, compaction: None };
-    space.if_running(|collector| collector.collect(request));
+    space.if_running(|collector, at| collector.collect(at, request));
 }
 
 /// With `as_test`, everything moves, and the heap is verified afterwards.
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_compact(space: &Space, as_test: bool) {
     let compaction = Some(if as_test { Compaction::Everything } else { Compaction::Sparse });
-    space.if_running(|collector| {
-        collector.collect(Request { compaction, ..Request::full(Cause::Method) });
+    space.if_running(|collector, at| {
+        collector.collect(at, Request { compaction, ..Request::full(Cause::Method) });
         if as_test {
-            collector.verify();
+            collector.verify(at);
         }
     });
 }
@@ -155,7 +164,7 @@ pub extern "C" fn tally_warm_up(space: &Space) {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_idle(space: &Space, budget_ns: u64) -> bool {
-    space.collecting(|collector| collector.idle(budget_ns))
+    space.at_checkpoint(|collector, at| collector.idle(at, budget_ns))
 }
 
 #[unsafe(no_mangle)]
@@ -165,17 +174,17 @@ pub extern "C" fn tally_verify(space: &Space) {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_auto_compact(space: &Space) -> bool {
-    space.locked(|collector| collector.auto_compact.get())
+    space.locked(Collector::auto_compacts)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_set_auto_compact(space: &Space, on: bool) {
-    space.locked(|collector| collector.auto_compact.set(on));
+    space.locked(|collector, lock| collector.set_auto_compact(lock, on));
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_latest_moves(space: &Space, out: &mut MaybeUninit<Moves>) {
-    out.write(space.locked(|collector| collector.host.moves.latest()));
+    out.write(space.locked(|collector, _| collector.host.moves.latest()));
 }
 
 /// Returns where the walk ends, or 0 if there is no memory.
@@ -188,32 +197,40 @@ pub extern "C" fn tally_walk_begin(space: &Space) -> usize {
 /// Leaves `page`, unless it is zero, and enters the next. Returns false, and zeroes it, if none starts below `end`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_walk_on(space: &Space, end: usize, page: &mut Page) -> bool {
-    *page = space.collecting(|collector| {
-        if page.start != 0 {
-            collector.leave_page(*page);
-        }
-        collector.enter_page(page.start, end).unwrap_or_default()
-    });
+    let left = std::mem::take(page);
+    if left.start != 0 {
+        space.locked(|collector, lock| collector.leave_page(lock, left));
+    }
+    if end != 0 {
+        *page = space.on_request(|collector, at| collector.enter_page(at, left.start, end)).unwrap_or_default();
+    }
     page.start != 0
 }
 
 /// Moves on from `page`, which starts as zero, with no sweeping.
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_page_after(space: &Space, page: &mut Page) -> bool {
-    space.locked(|collector| collector.next_page(page.start)).map(|next| *page = next).is_some()
+    space.locked(|collector, lock| collector.next_page(lock, page.start)).map(|next| *page = next).is_some()
 }
 
 #[repr(C)]
 pub struct ObjectInfo {
     pub unprotected: bool,
     pub old: bool,
-    pub aged: bool,
+    /// How many collections it has survived, if it is young.
+    pub age: u8,
     pub remembered: bool,
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_object_info(space: &Space, obj: Obj) -> ObjectInfo {
-    let Collector { heap, tracer, .. } = &space.collector;
-    let [unprotected, old, aged] = [heap.unprotected, heap.old, heap.aged].map(|bitmap| bitmap.has(obj));
-    ObjectInfo { unprotected, old, aged, remembered: tracer.remembered.has(obj) }
+    let Collector { heap, local, .. } = &space.collector;
+    let [unprotected, old, aged, elder] =
+        [heap.unprotected, heap.old, heap.aged, heap.elder].map(|bitmap| bitmap.has(obj));
+    ObjectInfo {
+        unprotected,
+        old,
+        age: u8::from(aged) + u8::from(elder),
+        remembered: local.remembered.parents.has(obj),
+    }
 }

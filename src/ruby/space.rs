@@ -7,10 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::finalizers::Finalizers;
 use super::host::Ruby;
 use super::{abi, vm};
+use crate::alloc::MallocAccount;
 use crate::collector::Collector;
 use crate::config::{Settings, Tuning};
 use crate::os::output::SavedErrno;
-use crate::stats::Journal;
+use crate::stats::Recorder;
+use crate::token::{Locked, Safepoint};
 use crate::units::Obj;
 
 pub struct Space {
@@ -38,6 +40,11 @@ impl Space {
         &self.collector.host
     }
 
+    #[inline(always)]
+    pub(super) fn account(&self) -> &MallocAccount {
+        &self.collector.local.buffers.account
+    }
+
     /// False while the VM boots and after it has shut down, when it has one thread and no locks to take.
     #[inline]
     pub(super) fn is_running(&self) -> bool {
@@ -52,75 +59,88 @@ impl Space {
             .then(|| unsafe { Obj::from_address(value) })
     }
 
-    #[inline]
-    fn with_lock<R>(&self, may_join: bool, work: impl FnOnce(&Collector<Ruby>) -> R) -> R {
-        // SAFETY: the VM is running, and the caller is one of its threads.
-        let level = self.is_running().then(|| unsafe { vm::shim_lock(may_join) });
-        let result = work(&self.collector);
-        if let Some(level) = level {
-            // SAFETY: this undoes the lock above.
-            unsafe { vm::shim_unlock(level, may_join) };
+    /// Goes through the shim's gate, unless the VM is not running, when nothing else is either.
+    #[inline(always)]
+    fn enter<R, F: FnOnce(bool) -> R>(&self, entry: vm::shim_entry, work: F) -> R {
+        unsafe extern "C" fn call<R, F: FnOnce(bool) -> R>(state: *mut c_void, allows_automatic_pause: bool) {
+            // SAFETY: this is the pointer given below, and its referent is still in scope.
+            let (work, result) = unsafe { &mut *state.cast::<(Option<F>, Option<R>)>() };
+            *result = work.take().map(|work| work(allows_automatic_pause));
         }
+        if !self.is_running() {
+            return work(false);
+        }
+        let mut state = (Some(work), None::<R>);
+        // SAFETY: the VM is running, and the gate only calls `call` with `state`. If it raises instead, that skips
+        // frames that have taken and changed nothing.
+        unsafe { vm::shim_enter(entry, Some(call::<R, F>), (&raw mut state).cast()) };
+        state.1.expect("the gate called the work")
+    }
+
+    #[inline(always)]
+    fn with_lock<R>(&self, entry: vm::shim_entry, work: impl FnOnce(&Collector<Ruby>, &Locked) -> R) -> R {
+        // SAFETY: the gate holds the lock.
+        self.enter(entry, |_| work(&self.collector, &unsafe { Locked::assume() }))
+    }
+
+    /// Takes the heap lock for a barrier, whose work must need next to no stack.
+    #[inline(always)]
+    pub(super) fn in_barrier<R>(&self, work: impl FnOnce(&Collector<Ruby>, &Locked) -> R) -> R {
+        self.with_lock(vm::SHIM_BARRIER, work)
+    }
+
+    /// Takes the heap lock for work that does not pause.
+    #[inline(always)]
+    pub(super) fn locked<R>(&self, work: impl FnOnce(&Collector<Ruby>, &Locked) -> R) -> R {
+        self.with_lock(vm::SHIM_LOCKED, work)
+    }
+
+    /// Log lines are written after the lock is given up.
+    #[inline(always)]
+    fn at_safepoint<R>(&self, entry: vm::shim_entry, work: impl FnOnce(&Collector<Ruby>, &Safepoint) -> R) -> R {
+        let (result, log, errno) = self.enter(entry, |allows_automatic_pause| {
+            let errno = SavedErrno::save();
+            // SAFETY: the gate holds the lock, and has saved the roots.
+            let (collector, at) = (&self.collector, unsafe { Safepoint::assume(allows_automatic_pause) });
+            // The barrier lasts until whoever raised it gives up the lock.
+            let was_stopped = collector.host.stopped.get();
+            let result = work(collector, &at);
+            collector.host.stopped.set(was_stopped);
+            let may_write = allows_automatic_pause || entry == vm::SHIM_REQUEST;
+            (result, may_write.then(|| collector.recorder.write(&at).ledger.take_log()).flatten(), errno)
+        });
+        if let Some(log) = log {
+            log.write();
+        }
+        drop(errno);
         result
     }
 
-    /// Takes the heap lock where no collection may happen, as in a write barrier.
-    #[inline]
-    pub(super) fn locked<R>(&self, work: impl FnOnce(&Collector<Ruby>) -> R) -> R {
-        self.with_lock(false, work)
+    /// Takes the heap lock for an allocation, which pauses only if the gate allows it.
+    #[inline(always)]
+    pub(super) fn at_checkpoint<R>(&self, work: impl FnOnce(&Collector<Ruby>, &Safepoint) -> R) -> R {
+        self.at_safepoint(vm::SHIM_CHECKPOINT, work)
     }
 
-    /// Takes the heap lock for work that may pause. Log lines are written after it is given up.
+    /// Takes the heap lock for work that the program has asked for, and that may pause.
     #[inline(always)]
-    pub(super) fn collecting<R>(&self, work: impl FnOnce(&Collector<Ruby>) -> R) -> R {
-        if !self.is_running() {
-            return work(&self.collector);
-        }
-        let (mut work, mut result) = (Some(work), None);
-        with_roots_saved(&mut |stack_is_short| {
-            let _errno = SavedErrno::save();
-            let log = self.with_lock(true, |collector| {
-                let stopped = collector.host.stopped.get();
-                let was_short = collector.host.stack_is_short.swap(stack_is_short, Relaxed);
-                result = work.take().map(|work| work(collector));
-                collector.host.stack_is_short.store(was_short, Relaxed);
-                collector.host.stopped.set(stopped);
-                if stack_is_short { None } else { collector.journal.borrow_mut().take_log() }
-            });
-            if let Some(log) = log {
-                log.write();
-            }
-        });
-        result.expect("the work was called")
+    pub(super) fn on_request<R>(&self, work: impl FnOnce(&Collector<Ruby>, &Safepoint) -> R) -> R {
+        self.at_safepoint(vm::SHIM_REQUEST, work)
     }
 
-    /// As [`Space::collecting`], but does nothing when the VM cannot be collected.
+    /// As [`Space::on_request`], but does nothing when the VM cannot be collected.
     #[inline(always)]
-    pub(super) fn if_running(&self, work: impl FnOnce(&Collector<Ruby>)) {
+    pub(super) fn if_running(&self, work: impl FnOnce(&Collector<Ruby>, &Safepoint)) {
         if self.is_running() {
-            self.collecting(work);
+            self.on_request(work);
         }
     }
 
-    pub(super) fn with_journal<R>(&self, work: impl FnOnce(&mut Journal) -> R) -> R {
-        self.locked(|collector| work(&mut collector.journal.borrow_mut()))
+    pub(super) fn with_recorder<R>(&self, work: impl FnOnce(&mut Recorder) -> R) -> R {
+        self.locked(|collector, lock| work(&mut collector.recorder.write(lock)))
     }
 
     pub(super) fn settings(&self) -> Settings {
-        self.locked(Collector::settings)
+        self.locked(|collector, lock| collector.settings(lock).clone())
     }
-
-    pub(super) fn configure(&self, settings: Settings) {
-        self.locked(|collector| collector.configure(settings));
-    }
-}
-
-#[inline(always)]
-fn with_roots_saved(mut work: &mut dyn FnMut(bool)) {
-    unsafe extern "C" fn call(work: *mut c_void, stack_is_short: bool) {
-        // SAFETY: this is the pointer given below, and its referent is still in scope.
-        unsafe { (*work.cast::<&mut dyn FnMut(bool)>())(stack_is_short) }
-    }
-    // SAFETY: the caller is a Ruby thread of a running VM, and the shim only calls `call` with `work`.
-    unsafe { vm::shim_with_roots_saved(Some(call), (&raw mut work).cast()) }
 }

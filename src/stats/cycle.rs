@@ -37,7 +37,21 @@ pub enum PauseKind {
     Full,
 }
 
-/// Nanoseconds per phase.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Minor,
+    Major,
+}
+
+/// A part of a collection's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Mark,
+    Sweep,
+    Compact,
+}
+
+/// Nanoseconds per stage.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Phases {
@@ -47,6 +61,14 @@ pub struct Phases {
 }
 
 impl Phases {
+    pub fn add(&mut self, stage: Stage, ns: u64) {
+        *match stage {
+            Stage::Mark => &mut self.mark,
+            Stage::Sweep => &mut self.sweep,
+            Stage::Compact => &mut self.compact,
+        } += ns;
+    }
+
     pub fn total(&self) -> u64 {
         self.mark + self.sweep + self.compact
     }

@@ -6,7 +6,7 @@
 
 use super::cycle::Cycle;
 use super::log_file::LogFile;
-use super::{ledger, ring};
+use super::{record, ring};
 use crate::config::LogTarget;
 use crate::os::output::SavedErrno;
 use std::collections::VecDeque;
@@ -86,7 +86,7 @@ impl LogBatch {
         let mut file = lock(&outbox.file);
         while let Some((sequence, cycle)) = outbox.pop() {
             file.append(|line| {
-                Ok(ledger::with_record(sequence, &cycle, |record| serde_json::to_writer(line, record))?)
+                Ok(record::with_record(sequence, &cycle, |record| serde_json::to_writer(line, record))?)
             });
         }
     }

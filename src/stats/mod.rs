@@ -1,14 +1,18 @@
 //! What the collector has done, and the views of it that users read.
 
 pub mod cycle;
-mod journal;
-pub mod ledger;
+mod latest;
+mod ledger;
 mod log;
 mod log_file;
 pub mod pauses;
 pub mod profiler;
+pub mod record;
+mod recorder;
 mod ring;
 pub mod views;
 
-pub use journal::Journal;
+pub use latest::SharedLatest;
+pub use ledger::Ledger;
 pub use log::LogBatch;
+pub use recorder::{Closing, Recorder, Survey};

@@ -85,11 +85,12 @@ impl Distribution {
         self.totals
     }
 
-    pub fn summary(&self) -> PauseSummary {
+    /// It writes in place, since a summary is too large for the stack that a method may have left.
+    pub fn summarise(&self, out: &mut PauseSummary) {
         let max_ns = self.totals.max_ns;
-        let [p50_ns, p90_ns, p99_ns, p999_ns] =
+        [out.p50_ns, out.p90_ns, out.p99_ns, out.p999_ns] =
             [0.5, 0.9, 0.99, 0.999].map(|quantile| self.histogram.value_at_quantile(quantile).min(max_ns));
-        let (mut buckets, mut bucket_count, mut count) = ([PauseBucket::default(); 224], 0, 0);
+        let (buckets, mut bucket_count, mut count) = (&mut out.buckets, 0, 0);
         for step in self.histogram.iter_recorded() {
             let ns = step.value_iterated_to();
             let edge_ns = ns | ((1 << (ns.ilog2() - BUCKET_BITS)) - 1);
@@ -100,7 +101,7 @@ impl Distribution {
             let upper_ns = if ns >= LONGEST_NS { edge_ns.max(max_ns) } else { edge_ns };
             buckets[bucket_count - 1] = PauseBucket { upper_ns, count };
         }
-        PauseSummary { totals: self.totals, p50_ns, p90_ns, p99_ns, p999_ns, bucket_count, buckets }
+        (out.totals, out.bucket_count) = (self.totals, bucket_count);
     }
 }
 
@@ -108,6 +109,15 @@ impl Distribution {
 mod tests {
     use super::*;
     use proptest::prelude::*;
+
+    impl Distribution {
+        fn summary(&self) -> PauseSummary {
+            // SAFETY: it holds only integers.
+            let mut summary = unsafe { std::mem::zeroed() };
+            self.summarise(&mut summary);
+            summary
+        }
+    }
 
     #[test]
     fn kinds_are_kept_apart() {

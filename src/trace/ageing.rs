@@ -1,7 +1,8 @@
 //! Turns a finished trace into ages and garbage, a block at a time, without reading any object.
 
-use crate::heap::{Amount, Heap, Place};
-use crate::units::WORDS;
+use crate::heap::{Heap, Place};
+use crate::token::Stopped;
+use crate::units::{Amount, WORDS};
 
 /// What became of the young objects.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,13 +17,14 @@ pub struct Census {
 
 /// If a major ends too, blocks with young survivors are queued even without garbage: they must be swept before
 /// anything in them is promoted.
-pub fn age(heap: &Heap, major_ends: bool) -> Census {
+pub fn age(_: &Stopped, heap: &Heap, major_ends: bool) -> Census {
     let mut census = Census::default();
     heap.retain_young_blocks(|id| {
         if !heap.block(id).in_use() {
             return false;
         }
         let (occupied, old, seen, aged) = (heap.occupied.of(id), heap.old.of(id), heap.seen.of(id), heap.aged.of(id));
+        let (elder, recent) = (heap.elder.of(id), heap.recent.of(id));
         let (mut promoted, mut survivors, mut dead) = (0, 0, 0);
         for word in 0..WORDS {
             let (is_old, was_seen, was_aged) = (old[word].get(), seen[word].get(), aged[word].get());
@@ -32,12 +34,14 @@ pub fn age(heap: &Heap, major_ends: bool) -> Census {
                 survivors += u64::from((was_seen & !is_old).count_ones());
                 census.second_survivors += u64::from((was_seen & was_aged).count_ones());
                 aged[word].set(was_seen & !is_old);
+                elder[word].set(was_seen & !is_old & was_aged);
+                recent[word].set(recent[word].get() | (was_seen & is_old));
                 seen[word].set(0);
             }
         }
         let class = heap.class_of(id);
-        census.promoted = census.promoted + Amount::of(promoted, class);
-        census.aged = census.aged + Amount::of(survivors, class);
+        census.promoted = census.promoted + class.amount(promoted);
+        census.aged = census.aged + class.amount(survivors);
         census.blocks += 1;
         heap.young_garbage_bytes.update(|bytes| bytes + class.bytes(dead));
         if dead > 0 || (major_ends && survivors > 0) {

@@ -2,13 +2,15 @@
 //!
 //! Rescanning a container for one new element is dear. Logging is cheap, but promotes the child even if it is
 //! overwritten a moment later. So a child is logged if its container is huge, or if the next minor already has many
-//! to rescan, unless that container is being written all over.
+//! to rescan, unless that container is being written all over. While promoted objects are found to die soon, the
+//! nursery's policy allows huge containers to be rescanned as well.
 
 use std::cell::Cell;
 
 use super::Tracer;
 use crate::heap::{Arena, Heap, ObjectSet};
 use crate::host::{Host, Reporter, Visitor};
+use crate::token::Locked;
 use crate::units::Obj;
 
 /// A container with fewer edges costs little more to rescan than a child does to log.
@@ -24,7 +26,11 @@ const ALLOWANCE: usize = 8 * 1024;
 
 /// What has been stored into containers since the last minor.
 pub struct Stores {
+    /// The edges that may yet be rescanned, of containers below huge and of huge ones.
     allowance: Cell<usize>,
+    huge_allowance: Cell<usize>,
+    /// What `huge_allowance` starts from.
+    huge_edges: Cell<usize>,
     /// Containers below huge that have had one child logged. A second store remembers them.
     logged_once: ObjectSet,
     /// Huge containers, and their stores. A collision only restarts a count.
@@ -33,21 +39,29 @@ pub struct Stores {
 
 impl Stores {
     pub fn new(arena: &Arena) -> Self {
-        Self { allowance: Cell::new(ALLOWANCE), logged_once: ObjectSet::new(arena), counts: Default::default() }
+        Self {
+            allowance: Cell::new(ALLOWANCE),
+            huge_allowance: Cell::new(0),
+            huge_edges: Cell::new(0),
+            logged_once: ObjectSet::new(arena),
+            counts: Default::default(),
+        }
     }
 
-    pub fn clear(&self, heap: &Heap) {
+    pub fn allow_huge(&self, edges: usize) {
+        self.huge_edges.set(edges.min(VAST));
+    }
+
+    pub fn restart(&self, heap: &Heap) {
         self.allowance.set(ALLOWANCE);
+        self.huge_allowance.set(self.huge_edges.get());
         self.logged_once.drain(heap, |_| {});
         self.counts.iter().for_each(|entry| _ = entry.take());
     }
 
     fn is_cheap_to_rescan(&self, edges: usize) -> bool {
-        let allowed = (SMALL..HUGE).contains(&edges) && edges <= self.allowance.get();
-        if allowed {
-            self.allowance.update(|left| left - edges);
-        }
-        allowed || edges < SMALL
+        let allowance = if edges < HUGE { &self.allowance } else { &self.huge_allowance };
+        edges < SMALL || allowance.get().checked_sub(edges).map(|left| allowance.set(left)).is_some()
     }
 
     /// Notes a store, and returns whether `parent` has had too many for their children to be logged.
@@ -66,7 +80,7 @@ fn is_dense(edges: usize, young_edges: usize) -> bool {
     edges < VAST && young_edges * DENSE >= edges
 }
 
-struct LogYoung<'a>(&'a Tracer, &'a Heap);
+struct LogYoung<'a>(Tracer<'a>);
 
 impl Visitor for &LogYoung<'_> {
     #[inline]
@@ -78,8 +92,8 @@ impl Visitor for &LogYoung<'_> {
 impl Reporter for LogYoung<'_> {
     #[inline]
     fn strong(&self, target: Obj) {
-        if !self.1.old.has(target) {
-            self.0.logged.insert(target);
+        if !self.0.heap.old.has(target) {
+            self.0.remembered.logged.insert(target);
         }
     }
 
@@ -96,61 +110,65 @@ impl Reporter for LogYoung<'_> {
     }
 }
 
-impl Tracer {
+impl Tracer<'_> {
     /// Whether a store into an old parent needs [`Tracer::record_store`]. Needs no lock.
     #[inline(always)]
-    pub fn store_matters(&self, heap: &Heap, parent: Obj, child: Obj) -> bool {
+    pub fn store_matters(self, parent: Obj, child: Obj) -> bool {
+        let heap = self.heap;
         match heap.old.has(child) {
-            true => self.is_marking() && heap.marked.has(parent) && !heap.marked.has(child),
-            false => !self.remembered.has(parent),
+            true => self.grey.is_marking() && heap.marked.has(parent) && !heap.marked.has(child),
+            false => !self.remembered.parents.has(parent),
         }
     }
 
-    pub fn record_store<H: Host>(&self, heap: &Heap, host: &H, parent: Obj, child: Obj) {
+    pub fn record_store<H: Host>(self, _: &Locked, host: &H, parent: Obj, child: Obj) {
+        let (heap, stores) = (self.heap, &self.remembered.stores);
         // Freeing one dead object can store into another.
         if !heap.occupied.has(parent) || heap.is_garbage(parent) || heap.is_garbage(child) {
             return;
         }
         if heap.old.has(child) {
-            return self.shade(heap, child);
+            return self.shade(child);
         }
         let edges = host.container_edges(parent);
-        if self.stores.is_cheap_to_rescan(edges) || self.stores.is_busy(parent, edges) {
-            self.remembered.insert(parent);
+        if stores.is_cheap_to_rescan(edges) || stores.is_busy(parent, edges) {
+            self.remembered.parents.insert(parent);
         } else {
-            self.logged.insert(child);
+            self.remembered.logged.insert(child);
         }
     }
 
     /// Has the next minor scan `obj`, which is old. If a major is marking, that minor also shades its children.
-    pub fn remember(&self, heap: &Heap, obj: Obj) {
-        if heap.occupied.has(obj) && !heap.is_garbage(obj) {
-            self.remembered.insert(obj);
+    pub fn remember(self, _: &Locked, obj: Obj) {
+        if self.heap.occupied.has(obj) && !self.heap.is_garbage(obj) {
+            self.remembered.parents.insert(obj);
         }
     }
 
     /// From now on, stores into `obj` have no barrier.
-    pub fn unprotect(&self, heap: &Heap, obj: Obj) {
+    pub fn unprotect(self, _: &Locked, obj: Obj) {
+        let heap = self.heap;
         if !heap.unprotected.has(obj) && heap.occupied.has(obj) && !heap.is_garbage(obj) {
             heap.unprotected.insert_shared(obj);
             if heap.old.has(obj) {
-                self.add_shady(obj);
+                self.remembered.add_unprotected(obj);
             }
         }
     }
 
     /// A collection has scanned an old parent, some of whose children stay young.
     #[inline(never)]
-    pub(super) fn keep_young_edges<H: Host>(&self, heap: &Heap, host: &H, parent: Obj, young_edges: usize) {
-        if heap.unprotected.has(parent) {
+    pub(super) fn keep_young_edges<H: Host>(self, host: &H, parent: Obj, young_edges: usize) {
+        if self.heap.unprotected.has(parent) {
             return;
         }
         let edges = host.container_edges(parent);
-        if is_dense(edges, young_edges) || self.stores.is_cheap_to_rescan(edges) || host.may_restore_edge(parent) {
-            self.remembered.insert(parent);
+        let stores = &self.remembered.stores;
+        if is_dense(edges, young_edges) || stores.is_cheap_to_rescan(edges) || host.may_restore_edge(parent) {
+            self.remembered.parents.insert(parent);
         } else {
             // Left remembered, it would stay so for as long as one store came between any two minors.
-            let log = LogYoung(self, heap);
+            let log = LogYoung(self);
             if !host.scan_inline(parent, false, &mut &log) {
                 host.scan(parent, &log);
             }

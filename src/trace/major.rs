@@ -1,72 +1,114 @@
 //! The start, slices and end of a major's marking.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::Tracer;
 use super::walk::{OBJECT_WEIGHT, Walk};
-use super::{Tenure, Tracer};
-use crate::heap::{Amount, Heap, count};
+use super::worklist::WorkList;
+use crate::heap::{Heap, ObjectSet, count};
 use crate::host::Host;
-use crate::units::Obj;
+use crate::policy::{Budget, Tenure};
+use crate::token::{Locked, Stopped};
+use crate::units::{Amount, BlockId, Obj};
 
 /// Work between two readings of the clock: a few microseconds.
 const CLOCK_STRIDE: usize = 512 * OBJECT_WEIGHT;
 /// Enough to keep prefetches in flight even where a block has few elements.
 const EXAMINED_BLOCKS: usize = 8;
 
-/// How much a step may do. Each does something, so that work always ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Budget {
-    /// Up to this monotonic time.
-    Until(u64),
-    Least,
-    Unlimited,
+/// What a major has yet to scan.
+pub struct Grey {
+    /// Whether a sliced major is marking. Written with the world stopped, and read by barriers with no lock.
+    marking: AtomicBool,
+    /// Marked objects that have not been scanned.
+    pub(super) work: WorkList,
+    /// The elements of wide containers, which a slice has listed without looking at them. Some may since have died.
+    pub unexamined: ObjectSet,
+    /// Objects that are roots on the host's request, and the first block of them that has not been shaded.
+    pub anchors: ObjectSet,
+    unshaded_anchors: Cell<Option<BlockId>>,
+    /// Old objects with a weak edge whose target may die at the end of the major.
+    pub(super) holders: ObjectSet,
+    holders_rechecked: Cell<bool>,
+    /// Old objects that have been marked and scanned.
+    black: Cell<Amount>,
 }
 
-impl Budget {
-    pub fn is_spent(self, host: &impl Host) -> bool {
-        match self {
-            Self::Until(deadline_ns) => host.now_ns() >= deadline_ns,
-            Self::Least => true,
-            Self::Unlimited => false,
+impl Grey {
+    pub fn new(heap: &Heap) -> Self {
+        Self {
+            marking: AtomicBool::new(false),
+            work: WorkList::new(&heap.arena),
+            unexamined: ObjectSet::new(&heap.arena),
+            anchors: ObjectSet::new(&heap.arena),
+            unshaded_anchors: Cell::new(None),
+            holders: ObjectSet::new(&heap.arena),
+            holders_rechecked: Cell::new(false),
+            black: Cell::default(),
         }
+    }
+
+    #[inline(always)]
+    pub fn is_marking(&self) -> bool {
+        self.marking.load(Relaxed)
+    }
+
+    pub fn black(&self, _: &Locked) -> Amount {
+        self.black.get()
+    }
+
+    /// A minor has scanned and marked what it promoted.
+    pub fn note_promoted(&self, _: &Stopped, promoted: Amount) {
+        self.black.update(|black| black + promoted);
+    }
+
+    pub fn for_each(&self, heap: &Heap, visit: impl FnMut(Obj)) {
+        self.work.for_each(heap, visit);
     }
 }
 
-impl Tracer {
-    /// Shades the roots. The last major has been swept, so no object is marked.
-    pub fn start_major<H: Host>(&self, heap: &Heap, host: &H) {
-        self.marking.store(true, Relaxed);
-        self.blackened.take();
-        self.holders_rechecked.set(false);
-        self.unshaded_anchors.set(self.anchors.first_block());
-        Walk::<H, false, true>::new(self, heap, host, &self.grey, Tenure::Aged).roots();
+impl Tracer<'_> {
+    /// The last major has been swept, so no object is marked. Every minor shades the roots from now on.
+    pub fn start_major(self, _: &Stopped) {
+        let grey = self.grey;
+        grey.marking.store(true, Relaxed);
+        grey.black.take();
+        grey.holders_rechecked.set(false);
+        grey.unshaded_anchors.set(grey.anchors.first_block());
+    }
+
+    /// Gives the slices something to start on, without waiting for a minor.
+    pub fn shade_roots<H: Host>(self, _: &Stopped, host: &H) {
+        Walk::<H, false, true>::new(self, host, &self.grey.work, Tenure::Never).roots();
     }
 
     /// Marks until the budget is spent. Returns true if nothing is left to scan.
-    pub fn slice<H: Host>(&self, heap: &Heap, host: &H, budget: Budget) -> bool {
+    pub fn slice<H: Host>(self, _: &Stopped, host: &H, budget: Budget) -> bool {
+        let (heap, grey, mut scanned_bytes) = (self.heap, self.grey, 0);
         loop {
-            if !self.drain_grey(heap, host, budget) {
+            if !self.drain_grey(host, budget, &mut scanned_bytes) {
                 return false;
             }
-            if !self.unexamined.is_empty() {
-                self.examine(heap, if budget == Budget::Least { 1 } else { EXAMINED_BLOCKS });
-            } else if let Some(block) = self.unshaded_anchors.get() {
-                let shade_if_old = |obj| _ = heap.old.has(obj).then(|| self.shade(heap, obj));
-                self.unshaded_anchors.set(self.anchors.visit_block(heap, block, shade_if_old));
-            } else if budget != Budget::Unlimited && !self.holders_rechecked.replace(true) {
+            if !grey.unexamined.is_empty() {
+                self.examine(if budget == Budget::LEAST { 1 } else { EXAMINED_BLOCKS });
+            } else if let Some(block) = grey.unshaded_anchors.get() {
+                let shade_if_old = |obj| _ = heap.old.has(obj).then(|| self.shade(obj));
+                grey.unshaded_anchors.set(grey.anchors.visit_block(heap, block, shade_if_old));
+            } else if budget != Budget::UNLIMITED && !grey.holders_rechecked.replace(true) {
                 // Most weak targets have been marked since their holders were scanned. Scanning those again now,
                 // in slices, leaves few for the last pause.
-                self.major_holders.drain(heap, |holder| {
+                grey.holders.drain(heap, |holder| {
                     // A minor may have recorded an unmarked one. If it is marked later, it is scanned then.
                     if heap.marked.has(holder) {
-                        self.blackened.update(|amount| amount - one(heap, holder));
-                        self.grey.push(holder);
+                        grey.black.update(|black| black - one(heap, holder));
+                        grey.work.push(holder);
                     }
                 });
             } else {
                 return true;
             }
-            if budget.is_spent(host) {
+            if budget.is_spent(scanned_bytes, || host.now_ns()) {
                 return false;
             }
         }
@@ -74,51 +116,43 @@ impl Tracer {
 
     /// An element that was young when it was listed is the minors' concern. If its place now holds an old object,
     /// that was promoted during this major, and so is marked.
-    fn examine(&self, heap: &Heap, blocks: usize) {
+    fn examine(self, blocks: usize) {
+        let heap = self.heap;
         let white = |block, word: usize| heap.old.of(block)[word].get() & !heap.marked.of(block)[word].get();
         for _ in 0..blocks {
-            self.unexamined.drain_block_within(heap, white, |obj| self.shade(heap, obj));
+            self.grey.unexamined.drain_block_within(heap, white, |obj| self.shade(obj));
         }
     }
 
     #[inline(never)]
-    fn drain_grey<H: Host>(&self, heap: &Heap, host: &H, budget: Budget) -> bool {
-        let walk = Walk::<H, false, true>::new(self, heap, host, &self.grey, Tenure::Aged);
-        let stride = if budget == Budget::Least { 0 } else { CLOCK_STRIDE };
-        let mut scanned = Amount::default();
-        let emptied = walk.drain(&self.grey, |obj| {
-            scanned = scanned + one(heap, obj);
+    fn drain_grey<H: Host>(self, host: &H, budget: Budget, scanned_bytes: &mut u64) -> bool {
+        let walk = Walk::<H, false, true>::new(self, host, &self.grey.work, Tenure::Never);
+        let stride = if budget == Budget::LEAST { 0 } else { CLOCK_STRIDE };
+        let (mut scanned, earlier_bytes) = (Amount::default(), *scanned_bytes);
+        let emptied = walk.drain(&self.grey.work, |obj| {
+            scanned = scanned + one(self.heap, obj);
             walk.weight.get() >= stride && {
                 walk.weight.set(0);
-                budget.is_spent(host)
+                budget.is_spent(earlier_bytes + scanned.bytes, || host.now_ns())
             }
         });
-        self.blackened.update(|amount| amount + scanned);
+        self.grey.black.update(|black| black + scanned);
+        *scanned_bytes += scanned.bytes;
         emptied
     }
 
-    pub fn for_each_grey(&self, heap: &Heap, visit: impl FnMut(Obj)) {
-        self.grey.for_each(heap, visit);
-    }
-
     /// Declares the unmarked old objects dead.
-    pub fn end_major(&self, heap: &Heap) {
-        let live = if self.marking.swap(false, Relaxed) {
-            self.blackened.get()
+    pub fn end_major(self, _: &Stopped) {
+        let heap = self.heap;
+        let live = if self.grey.marking.swap(false, Relaxed) {
+            self.grey.black.get()
         } else {
-            let marked = |id| Amount::of(count(heap.marked.of(id)), heap.class_of(id));
+            let marked = |id| heap.class_of(id).amount(count(heap.marked.of(id)));
             heap.blocks_in_use().map(marked).fold(Amount::default(), |sum, amount| sum + amount)
         };
         heap.old_garbage_bytes.set((heap.old_objects.replace(live) - live).bytes);
         heap.epoch.update(|epoch| epoch.wrapping_add(1));
-
-        let alive = |obj| heap.marked.has(obj);
-        self.remembered.retain(heap, alive);
-        self.fresh.retain(heap, alive);
-        self.shady.retain(heap, |obj| {
-            self.shady_count.update(|count| count - u64::from(!alive(obj)));
-            alive(obj)
-        });
+        self.remembered.forget_dead(heap);
     }
 }
 

@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::hint::select_unpredictable;
 
+use super::Tracer;
 use super::worklist::WorkList;
-use super::{Tenure, Tracer};
 use crate::heap::{Bitmap, Heap, ObjectSet};
 use crate::host::{Host, Reporter, Visitor};
+use crate::policy::Tenure;
 use crate::units::{Obj, prefetch};
 
 /// Objects whose prefetch is in flight: enough to cover a miss in the TLB as well.
@@ -16,12 +17,16 @@ const FETCHED_WHOLE: usize = 160;
 const HEAD: usize = 40;
 /// Scanning an object costs about as much as this many of a container's words.
 pub const OBJECT_WEIGHT: usize = 8;
+/// And an edge that the host reports, as this many.
+const REPORTED_WEIGHT: usize = 2;
 /// Following the edges in more words than this could overrun a slice.
 const WIDE: usize = 4096;
+/// An old object of this weight is rescanned mostly for what did not change in it.
+const RECURRING: usize = 1024;
 
 /// With `YOUNG` it follows edges to young objects, as a minor does. With `SHADE` it marks old ones for a major.
 pub struct Walk<'a, H, const YOUNG: bool, const SHADE: bool> {
-    tracer: &'a Tracer,
+    tracer: Tracer<'a>,
     heap: &'a Heap,
     host: &'a H,
     old: Bitmap,
@@ -29,7 +34,9 @@ pub struct Walk<'a, H, const YOUNG: bool, const SHADE: bool> {
     marked: Bitmap,
     /// Where newly marked old objects go.
     grey: &'a WorkList,
-    pub tenure: Cell<Tenure>,
+    /// A young object is old enough to be promoted if its bit is set here.
+    ripe: Cell<Bitmap>,
+    promotes_unprotected: Cell<bool>,
     pub pinning: bool,
 
     /// The object that the host is scanning; none for the roots.
@@ -39,13 +46,16 @@ pub struct Walk<'a, H, const YOUNG: bool, const SHADE: bool> {
     young_edges: Cell<usize>,
     /// Work done, in words.
     pub weight: Cell<usize>,
+    /// The part of it that the next minor would do again, however few objects were allocated meanwhile.
+    recurring_weight: Cell<usize>,
     /// Whether the inline scan that has just failed was refused for its size.
     too_wide: Cell<bool>,
 }
 
 impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE> {
-    pub fn new(tracer: &'a Tracer, heap: &'a Heap, host: &'a H, grey: &'a WorkList, tenure: Tenure) -> Self {
-        Self {
+    pub fn new(tracer: Tracer<'a>, host: &'a H, grey: &'a WorkList, tenure: Tenure) -> Self {
+        let heap = tracer.heap;
+        let walk = Self {
             tracer,
             heap,
             host,
@@ -53,14 +63,35 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
             seen: heap.seen,
             marked: heap.marked,
             grey,
-            tenure: Cell::new(tenure),
+            ripe: Cell::new(heap.old),
+            promotes_unprotected: Cell::new(false),
             pinning: false,
             parent: Cell::new(None),
             parent_is_old: Cell::new(false),
             young_edges: Cell::new(0),
             weight: Cell::new(0),
+            recurring_weight: Cell::new(0),
             too_wide: Cell::new(false),
-        }
+        };
+        walk.set_tenure(tenure);
+        walk
+    }
+
+    pub fn set_tenure(&self, tenure: Tenure) {
+        // When the test is made, a young object has `seen` set and `old` clear.
+        self.ripe.set(match tenure {
+            Tenure::Never => self.heap.old,
+            Tenure::Third => self.heap.elder,
+            Tenure::Second => self.heap.aged,
+            Tenure::First | Tenure::Everything => self.heap.seen,
+        });
+        self.promotes_unprotected.set(tenure == Tenure::Everything);
+    }
+
+    /// Given the time taken since the last call, estimates how much of it went to recurring work.
+    pub fn take_recurring_share(&self, ns: u64) -> u64 {
+        let (recurring, all) = (self.recurring_weight.take(), self.weight.take());
+        ((ns as f64 * recurring as f64 / all.max(1) as f64) as u64).min(ns)
     }
 
     #[inline(always)]
@@ -75,8 +106,8 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
             }
         } else if YOUNG {
             if self.seen.insert(target) {
-                self.tracer.near.push(target);
-                if (self.tenure.get() != Tenure::Aged || self.heap.aged.has(target)) && self.promote(target) {
+                self.tracer.marker.work.push(target);
+                if self.ripe.get().has(target) && self.promote(target) {
                     return;
                 }
             }
@@ -89,13 +120,13 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
     #[inline(always)]
     fn promote(&self, obj: Obj) -> bool {
         if self.heap.unprotected.has(obj) {
-            if !self.parent_is_old.get() && self.tenure.get() != Tenure::Everything {
+            if !self.parent_is_old.get() && !self.promotes_unprotected.get() {
                 return false;
             }
-            self.tracer.add_shady(obj);
+            self.tracer.remembered.add_unprotected(obj);
         }
         self.old.insert(obj);
-        if SHADE || self.tracer.is_marking() {
+        if SHADE || self.tracer.grey.is_marking() {
             self.marked.insert(obj);
         }
         true
@@ -123,18 +154,28 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
         if !self.host.scan_inline(obj, self.pinning, &mut &*self) {
             let postponed = !YOUNG && self.too_wide.take() && self.postpone_edges(obj);
             if !postponed {
-                self.parent.set(Some(obj));
-                self.host.scan(obj, self);
+                self.scan_by_host(obj);
             }
         }
         if YOUNG && self.parent_is_old.get() && self.young_edges.get() > 0 {
-            self.tracer.keep_young_edges(self.heap, self.host, obj, self.young_edges.get());
+            self.tracer.keep_young_edges(self.host, obj, self.young_edges.get());
+        }
+    }
+
+    #[inline(always)]
+    fn scan_by_host(&self, obj: Obj) {
+        let before = self.weight.get();
+        self.parent.set(Some(obj));
+        self.host.scan(obj, self);
+        let weight = self.weight.get() - before;
+        if YOUNG && ((weight >= RECURRING && self.parent_is_old.get()) || self.heap.unprotected.has(obj)) {
+            self.recurring_weight.update(|recurring| recurring + OBJECT_WEIGHT + weight);
         }
     }
 
     #[inline(never)]
     fn postpone_edges(&self, obj: Obj) -> bool {
-        self.host.scan_inline(obj, false, &mut Postpone(&self.tracer.unexamined))
+        self.host.scan_inline(obj, false, &mut Postpone(&self.tracer.grey.unexamined))
     }
 
     /// Scans until `list` is empty and returns true, or until `enough`, which is told of each object scanned.
@@ -173,9 +214,9 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
 
     /// Scans everything that is waiting for this pause, and returns how many objects that was.
     #[inline(never)]
-    pub fn drain_near(&self) -> u64 {
+    pub fn drain_work(&self) -> u64 {
         let mut scanned = 0;
-        self.drain(&self.tracer.near, |_| {
+        self.drain(&self.tracer.marker.work, |_| {
             scanned += 1;
             false
         });
@@ -191,12 +232,12 @@ impl<H: Host, const YOUNG: bool, const SHADE: bool> Visitor for &Walk<'_, H, YOU
 
     #[inline(always)]
     fn admit(&mut self, words: usize) -> bool {
-        if !YOUNG {
-            self.weight.update(|weight| weight + words);
-            if words >= WIDE {
-                self.too_wide.set(true);
-                return false;
-            }
+        self.weight.update(|weight| weight + words);
+        if YOUNG && words >= RECURRING && self.parent_is_old.get() {
+            self.recurring_weight.update(|recurring| recurring + words);
+        } else if !YOUNG && words >= WIDE {
+            self.too_wide.set(true);
+            return false;
         }
         true
     }
@@ -214,9 +255,7 @@ impl Visitor for Postpone<'_> {
 
 impl<H: Host, const YOUNG: bool, const SHADE: bool> Reporter for Walk<'_, H, YOUNG, SHADE> {
     fn strong(&self, target: Obj) {
-        if !YOUNG {
-            self.weight.update(|weight| weight + 2);
-        }
+        self.weight.update(|weight| weight + REPORTED_WEIGHT);
         self.follow(target);
     }
 
@@ -228,6 +267,7 @@ impl<H: Host, const YOUNG: bool, const SHADE: bool> Reporter for Walk<'_, H, YOU
     }
 
     fn ambiguous(&self, word: usize) {
+        self.weight.update(|weight| weight + REPORTED_WEIGHT);
         // Deep stacks are mostly of old objects, which the bitmaps alone can show to need nothing.
         let Some(granule) = self.heap.granule_at(word) else { return };
         let settled = if SHADE { self.marked.has(granule) } else { self.old.has(granule) };
@@ -237,12 +277,13 @@ impl<H: Host, const YOUNG: bool, const SHADE: bool> Reporter for Walk<'_, H, YOU
         let Some(target) = self.heap.object_at(word) else { return };
         self.pinned(target);
         if YOUNG && self.seen.has(target) && self.old.has(target) {
-            self.tracer.fresh.insert(target);
+            self.tracer.remembered.fresh.insert(target);
         }
     }
 
     /// Nothing is known to be dead yet, so this only notes who must be asked again.
     fn weak(&self, target: Obj) -> bool {
+        self.weight.update(|weight| weight + REPORTED_WEIGHT);
         let (young, parent) = (!self.old.has(target), self.parent.get());
         if young && YOUNG {
             self.young_edges.update(|edges| edges + 1);
@@ -250,9 +291,9 @@ impl<H: Host, const YOUNG: bool, const SHADE: bool> Reporter for Walk<'_, H, YOU
         let in_doubt = if young { YOUNG && !self.seen.has(target) } else { SHADE && !self.marked.has(target) };
         match parent {
             _ if !in_doubt => {}
-            Some(parent) if !young && self.old.has(parent) => _ = self.tracer.major_holders.insert(parent),
-            Some(parent) => _ = self.tracer.holders.insert(parent),
-            None => self.tracer.roots_hold_weak.set(true),
+            Some(parent) if !young && self.old.has(parent) => _ = self.tracer.grey.holders.insert(parent),
+            Some(parent) => _ = self.tracer.marker.holders.insert(parent),
+            None => self.tracer.marker.roots_hold_weak.set(true),
         }
         true
     }

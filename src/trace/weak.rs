@@ -6,6 +6,7 @@
 use super::Tracer;
 use crate::heap::Heap;
 use crate::host::{Host, Reporter};
+use crate::token::Stopped;
 use crate::units::Obj;
 
 struct Verdict<'a> {
@@ -26,15 +27,16 @@ impl Reporter for Verdict<'_> {
     }
 }
 
-impl Tracer {
+impl Tracer<'_> {
     /// Called when the young objects have been traced, and before they are aged.
-    pub fn clear_weak<H: Host>(&self, heap: &Heap, host: &H, major_ends: bool) {
+    pub fn clear_weak<H: Host>(self, _: &Stopped, host: &H, major_ends: bool) {
+        let Self { heap, marker, grey, .. } = self;
         let verdict = Verdict { heap, major_ends };
         if major_ends {
-            self.major_holders.drain(heap, |holder| _ = self.holders.insert(holder));
+            grey.holders.drain(heap, |holder| _ = marker.holders.insert(holder));
         }
-        self.holders.drain(heap, |holder| host.clear_weak(holder, &verdict));
-        if self.roots_hold_weak.take() {
+        marker.holders.drain(heap, |holder| host.clear_weak(holder, &verdict));
+        if marker.roots_hold_weak.take() {
             host.scan_roots(&verdict);
         }
     }

@@ -11,21 +11,22 @@ pub use edges::Edges;
 
 use crate::heap::Heap;
 use crate::host::Host;
+use crate::token::Stopped;
 use crate::trace::Tracer;
 use crate::units::{GRANULES, Obj};
 
 /// Returns the first broken invariant, naming the objects.
-pub fn verify<H: Host>(heap: &Heap, tracer: &Tracer, host: &H) -> Result<(), String> {
-    blocks::check(heap, tracer)?;
-    let mut grey = HashSet::new();
-    tracer.for_each_grey(heap, |obj| _ = grey.insert(obj));
+pub fn verify<H: Host>(_: &Stopped, tracer: Tracer, host: &H) -> Result<(), String> {
+    blocks::check(tracer)?;
+    let (heap, mut grey) = (tracer.heap, HashSet::new());
+    tracer.grey.for_each(heap, |obj| _ = grey.insert(obj));
     let visited = vec![0; heap.arena.extent() * GRANULES / 64];
     Retrace { heap, tracer, host, grey, visited, pending: Vec::new() }.run()
 }
 
 struct Retrace<'a, H> {
     heap: &'a Heap,
-    tracer: &'a Tracer,
+    tracer: Tracer<'a>,
     host: &'a H,
     grey: HashSet<Obj>,
     /// A bit for each granule, from the bottom of the heap.
@@ -37,7 +38,7 @@ impl<H: Host> Retrace<'_, H> {
     fn run(&mut self) -> Result<(), String> {
         let mut edges = Edges::default();
         self.host.scan_roots(&edges);
-        self.tracer.anchors.for_each(self.heap, |obj| edges.exact.get_mut().push(obj));
+        self.tracer.grey.anchors.for_each(self.heap, |obj| edges.exact.get_mut().push(obj));
         self.follow(None, &mut edges)?;
         while let Some(obj) = self.pending.pop() {
             if !edges.read(self.host, obj) {
@@ -66,8 +67,7 @@ impl<H: Host> Retrace<'_, H> {
     }
 
     fn reach(&mut self, obj: Obj) {
-        let bottom = self.heap.arena.block(0).expect("an object has a block");
-        let bit = (obj.block().number() - bottom.number()) * GRANULES + obj.granule();
+        let bit = self.heap.arena.index_of(obj.block()) * GRANULES + obj.granule();
         if self.visited[bit / 64] >> (bit % 64) & 1 == 0 {
             self.visited[bit / 64] |= 1 << (bit % 64);
             self.pending.push(obj);
@@ -75,17 +75,18 @@ impl<H: Host> Retrace<'_, H> {
     }
 
     fn check_edge(&self, parent: Option<Obj>, child: Obj, strong: bool) -> Result<(), String> {
-        let (heap, tracer) = (self.heap, self.tracer);
-        let rescanned = |obj| [&tracer.remembered, &tracer.shady, &tracer.fresh].iter().any(|set| set.has(obj));
+        let Tracer { heap, remembered, grey, .. } = self.tracer;
+        let rescanned =
+            |obj| [&remembered.parents, &remembered.unprotected, &remembered.fresh].iter().any(|set| set.has(obj));
         let exists = heap.slot_at(child.address()).is_some_and(|slot| heap.occupied.has(slot) && slot.header() != 0);
         let relies_on_barrier = parent
             .filter(|&parent| exists && heap.old.has(parent) && !rescanned(parent))
             .filter(|&parent| !self.host.omits_barrier(parent, child));
-        let is_black = |obj| tracer.is_marking() && heap.marked.has(obj) && !self.grey.contains(&obj);
-        let is_white = heap.old.has(child) && !heap.marked.has(child) && !tracer.unexamined.has(child);
+        let is_black = |obj| grey.is_marking() && heap.marked.has(obj) && !self.grey.contains(&obj);
+        let is_white = heap.old.has(child) && !heap.marked.has(child) && !grey.unexamined.has(child);
         let problem = if !exists {
             "which has been freed or moved"
-        } else if relies_on_barrier.is_some() && !heap.old.has(child) && !tracer.logged.has(child) {
+        } else if relies_on_barrier.is_some() && !heap.old.has(child) && !remembered.logged.has(child) {
             "which is young, but is not remembered: a write barrier is missing"
         } else if heap.is_garbage(child) {
             "which was found dead: a write barrier is missing, or the reference was not marked"

@@ -75,7 +75,7 @@ fn an_allocation_that_a_fork_left_half_done_is_swept_without_the_host() {
     world.switch_mutator();
     world.fork();
     world.minor();
-    assert_eq!((world.host().frees.get(), world.stat().used_bytes, world.gc.counts(None).minor), (0, 0, 1));
+    assert_eq!((world.host().frees.get(), world.stat().used_bytes, world.gc.counts(&world.at, None).minor), (0, 0, 1));
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_walk_never_meets_garbage_even_if_it_collects() {
     let (kept, dropped) = (world.rooted(0, Spec::RECORD), world.rooted(1, Spec::RECORD));
     world.make(Spec::RECORD);
     world.request(false, true, false);
-    let page = world.gc.enter_page(0, world.gc.begin_walk().unwrap()).unwrap();
+    let page = world.gc.enter_page(&world.at, 0, world.gc.begin_walk(&world.at).unwrap()).unwrap();
     assert_eq!(world.host().read_page(page).0, [kept, dropped]);
     world.unroot(1);
     world.request(false, true, false);
@@ -107,7 +107,7 @@ fn a_walk_never_meets_garbage_even_if_it_collects() {
     world.full();
     world.make(Spec::sized(168));
     assert_eq!(world.host().read_page(page), (vec![], 0), "the page has kept its class");
-    world.gc.leave_page(page);
+    world.gc.leave_page(&world.at, page);
     assert_eq!(world.stat().heap_empty_pages, 1);
     world.finish();
 }
@@ -118,7 +118,7 @@ fn nothing_is_collected_while_that_is_forbidden() {
     world.litter(2000, 8192);
     world.malloc(1 << 30, || Some(world.make(Spec::RECORD)));
     world.malloc(1, || None);
-    assert!(!world.gc.idle(1 << 30));
+    assert!(!world.gc.idle(&world.at, 1 << 30));
     assert_eq!(world.minors() + world.majors(), 0);
 }
 
@@ -129,7 +129,7 @@ fn stress_collects_at_every_allocation_and_every_malloc() {
     {
         let world = World::new().automatic();
         let owner = world.rooted(0, Spec::RECORD);
-        world.gc.set_stress(Some(Stress { minors_only, full_after_malloc, lazy_sweep: false }), 1);
+        world.gc.set_stress(&world.at, Some(Stress { minors_only, full_after_malloc, lazy_sweep: false }));
         world.litter(5, 40);
         (0..2).for_each(|_| world.malloc(1, || Some(owner)));
         assert_eq!((world.minors(), world.majors()), counts);
@@ -154,7 +154,7 @@ fn torture_poisons_a_freed_slot_and_holds_it_back_for_a_cycle() {
 fn no_two_bitmaps_are_a_large_power_of_two_apart() {
     let world = World::new();
     let heap = &world.gc.heap;
-    let bitmaps = [heap.occupied, heap.held, heap.old, heap.seen, heap.aged, heap.marked, heap.unprotected];
+    let bitmaps = [heap.occupied, heap.zombie, heap.old, heap.seen, heap.aged, heap.marked, heap.unprotected];
     let offsets: BTreeSet<_> = bitmaps.iter().map(|bitmap| bitmap.origin() as usize % (16 << 20)).collect();
     assert_eq!(offsets.len(), bitmaps.len());
 }

@@ -78,10 +78,10 @@ fn a_walked_page_and_a_zombie_stay_where_they_are() {
     let walked = world.rooted(0, Spec::RECORD);
     world.make(Spec { cleanup: Cleanup::Deferred, ..Spec::sized(168) });
     world.rooted(1, Spec::sized(168));
-    let page = world.gc.enter_page(0, world.gc.begin_walk().unwrap()).unwrap();
+    let page = world.gc.enter_page(&world.at, 0, world.gc.begin_walk(&world.at).unwrap()).unwrap();
     world.compact(Compaction::Everything);
     assert_eq!((world.host().read_page(page).0, world.host().moves.get()), (vec![walked], 1));
-    world.gc.leave_page(page);
+    world.gc.leave_page(&world.at, page);
     world.finish();
 }
 
@@ -90,7 +90,7 @@ fn warming_up_leaves_everything_old_and_no_page_empty() {
     let world = World::new();
     world.grow_list(0, 1000, 40);
     world.litter(1000, 1000);
-    world.gc.warm_up();
+    world.gc.warm_up(&world.at);
     let stat = world.stat();
     assert_eq!((stat.old_objects, stat.heap_allocated_pages, stat.malloc_trims), (1000, 1, 1));
 }

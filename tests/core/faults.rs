@@ -43,7 +43,8 @@ fn running_out_in_mid_major_finishes_it() {
     world.tenure();
     world.start_major();
     world.litter(100, 8192);
-    let forced = world.gc.class_stat(world.gc.heap.class_for(8192).unwrap()).force_incremental_marking_finish_count;
+    let forced =
+        world.gc.class_stat(&world.at, world.gc.heap.class_for(8192).unwrap()).force_incremental_marking_finish_count;
     assert_eq!((forced, world.list_len(0)), (1, 1000));
     world.finish();
 }
@@ -165,11 +166,11 @@ fn memory_that_could_not_be_given_back_is_not_counted_as_released() {
 fn a_heap_walk_needs_malloc_only_to_begin() {
     let world = World::new();
     world.grow_list(0, 100, 8192);
-    refusing(Call::Malloc, 0..usize::MAX, || assert_eq!(world.gc.begin_walk(), None));
-    let (end, mut after, mut pages) = (world.gc.begin_walk().unwrap(), 0, 0);
+    refusing(Call::Malloc, 0..usize::MAX, || assert_eq!(world.gc.begin_walk(&world.at), None));
+    let (end, mut after, mut pages) = (world.gc.begin_walk(&world.at).unwrap(), 0, 0);
     refusing(Call::Malloc, 0..usize::MAX, || {
-        while let Some(page) = world.gc.enter_page(after, end) {
-            world.gc.leave_page(page);
+        while let Some(page) = world.gc.enter_page(&world.at, after, end) {
+            world.gc.leave_page(&world.at, page);
             (after, pages) = (page.start, pages + 1);
         }
     });

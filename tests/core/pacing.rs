@@ -35,7 +35,7 @@ fn short_lived_objects_and_buffers_need_no_major_and_little_memory() {
     for _ in 0..5000 {
         let owner = world.rooted(0, Spec::RECORD);
         world.malloc(100_000, || Some(owner));
-        assert!(world.gc.malloc.net() as u64 <= 64 * MB);
+        assert!(world.gc.local.buffers.account.net() as u64 <= 64 * MB);
     }
     assert_eq!((world.majors(), world.gc.latest().cause), (0, Cause::Malloc));
     world.finish();
@@ -46,7 +46,7 @@ fn buffers_that_survive_bring_a_major() {
     let world = World::new().automatic();
     let owner = world.rooted(0, Spec::RECORD);
     (0..200).for_each(|_| world.malloc(1 << 20, || Some(owner)));
-    assert!(world.gc.journal.borrow().recent().any(|cycle| cycle.major_by == MajorBy::Oldmalloc));
+    assert!(world.gc.recorder.read(&world.at).ledger.recent().any(|cycle| cycle.major_by == MajorBy::Oldmalloc));
 }
 
 #[test]
@@ -206,8 +206,8 @@ fn a_major_that_is_not_allowed_waits_for_an_idle_moment() {
     world.configure(|settings| settings.allow_full_mark = false);
     churn(&world, 60);
     assert_eq!((world.majors(), world.gc.latest().need_major_by), (0, MajorBy::Oldgen));
-    assert!(world.gc.idle(0) && world.majors() == 0);
-    assert!(!world.gc.idle(SECOND));
+    assert!(world.gc.idle(&world.at, 0) && world.majors() == 0);
+    assert!(!world.gc.idle(&world.at, SECOND));
     assert_eq!((world.majors(), world.gc.latest().need_major_by, world.is_collecting()), (1, MajorBy::None, false));
     world.finish();
 }

@@ -8,7 +8,7 @@ use tally::compact::Compaction;
 use tally::config::Torture;
 use tally::policy::Dice;
 
-use crate::mock::{Cleanup, Hold, Id, MS, SECOND, SLOT_SIZES, Spec, World};
+use crate::mock::{Cleanup, Hold, Id, Intrusion, MS, SECOND, SLOT_SIZES, Spec, World};
 
 #[derive(Clone, Copy, Debug)]
 enum Action {
@@ -31,6 +31,10 @@ enum Action {
     Finalize,
     Step,
     Minor,
+    /// An automatic minor, which may promote nothing, or everything that survives.
+    FillNursery,
+    /// Another mutator takes the lock while the next pause waits for it to stop.
+    Intrude,
     StartMajor,
     Full,
     Finish,
@@ -64,13 +68,15 @@ const MUTATION: Mix = &[
     (2, Finalize),
     (2, Check),
 ];
-const SLICES: Mix = &[(60, Step), (10, Minor), (4, StartMajor)];
+const SLICES: Mix = &[(60, Step), (10, Minor), (4, StartMajor), (6, Intrude), (3, FillNursery)];
 const EVERYTHING: Mix = &[
     (2, Resize),
     (4, Malloc),
     (6, Litter),
     (12, Step),
     (8, Minor),
+    (4, FillNursery),
+    (4, Intrude),
     (3, StartMajor),
     (1, Full),
     (1, Finish),
@@ -231,27 +237,35 @@ impl Program {
         Some(())
     }
 
+    /// The intruder moves a reference, and allocates until it needs a block, as `Ractor.make_shareable` may.
+    fn intrude(&mut self) -> Option<()> {
+        let (parent, child, size) = (self.object()?, self.object()?, self.size());
+        let (field, hold) = (self.field(parent), self.hold(parent));
+        self.world.host().intrusion.set(Some(Intrusion { parent, field, child, hold, size }));
+        Some(())
+    }
+
     fn walk(&mut self) {
         if self.one_in(4) {
             return self.world.check_walk();
         }
-        let gc = &self.world.gc;
-        let after = self.page.inspect(|&page| gc.leave_page(page)).map_or(0, |page| page.start);
-        self.page = gc.enter_page(after, gc.begin_walk().unwrap());
+        let world @ World { gc, .. } = &self.world;
+        let after = self.page.inspect(|&page| gc.leave_page(&world.at, page)).map_or(0, |page| page.start);
+        self.page = gc.enter_page(&world.at, after, gc.begin_walk(&world.at).unwrap());
     }
 
     fn configure(&mut self) {
         let [nursery, slices, random, poison, moves] = [2, 2, 3, 3, 4].map(|sides| self.one_in(sides));
         let [verify, safe, minors_only, forbidden, compacts] = [3, 8, 6, 6, 10].map(|sides| self.one_in(sides));
-        let [stressed, lazy_sweep] = [12, 2].map(|sides| self.one_in(sides));
+        let [stressed, lazy_sweep, counted] = [12, 2, 2].map(|sides| self.one_in(sides));
         let (tick_ns, world) = (self.one_of([20_000, 200_000, 2 * MS]), &self.world);
         world.configure(|settings| {
-            settings.torture = Torture { seed: 0, nursery, slices, random, poison, moves };
+            settings.torture = Torture { seed: 0, nursery, slices, counted, random, poison, moves };
             (settings.verify, settings.safe, settings.allow_full_mark) = (verify, safe, !minors_only);
         });
         let stress = Stress { minors_only: nursery, lazy_sweep, full_after_malloc: random };
-        world.gc.set_stress(stressed.then_some(stress), world.host().mutator.get());
-        world.gc.auto_compact.set(compacts);
+        world.gc.set_stress(&world.at, stressed.then_some(stress));
+        world.gc.set_auto_compact(&world.at, compacts);
         world.host().forbidden.set(forbidden);
         world.host().tick_ns.set(tick_ns);
     }
@@ -280,15 +294,17 @@ impl Program {
             Finalize => world.run_finalizers(),
             Step => (0..=count % 4).for_each(|_| world.step()),
             Minor => world.request(false, coin, count % 2 == 0),
-            StartMajor if world.gc.tracer.is_marking() => {}
+            FillNursery => world.automatic_minor(),
+            Intrude => self.intrude()?,
+            StartMajor if world.gc.major.grey.is_marking() => {}
             StartMajor => world.request(true, count % 8 == 0, false),
             Full => {
                 world.graph().lists[0].take();
                 world.full();
             }
-            Finish => world.gc.finish_cycles(),
+            Finish => world.gc.finish_cycles(&world.at),
             Compact => world.compact(if coin { Compaction::Sparse } else { Compaction::Everything }),
-            Idle => _ = world.gc.idle(count as u64 * MS / 8),
+            Idle => _ = world.gc.idle(&world.at, count as u64 * MS / 8),
             Wait => world.host().pass_time(SECOND),
             Walk => self.walk(),
             Mutator if count < 6 => world.start_mutator(),
@@ -313,7 +329,7 @@ fn run(world: World, actions: Vec<(Action, u32)>) {
         }
     }
     program.world.list_len(0);
-    program.page.inspect(|&page| program.world.gc.leave_page(page));
+    program.page.inspect(|&page| program.world.gc.leave_page(&program.world.at, page));
     program.world.finish();
 }
 

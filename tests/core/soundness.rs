@@ -136,7 +136,7 @@ mod minors_inside_a_major {
         let young = world.child(scene.black, 1, Spec::RECORD);
         world.store(young, 0, scene.white);
         world.minor();
-        assert!(world.is_marked(scene.white) && world.gc.tracer.is_marking());
+        assert!(world.is_marked(scene.white) && world.gc.major.grey.is_marking());
         assert!(scene.white_survives());
     }
 
@@ -157,7 +157,7 @@ mod minors_inside_a_major {
         let young = world.child(black, 1, Spec::RECORD);
         world.minor();
         world.minor();
-        assert!(world.is_old(young) && world.is_marked(young) && world.gc.tracer.is_marking());
+        assert!(world.is_old(young) && world.is_marked(young) && world.gc.major.grey.is_marking());
         world.finish_marking();
         world.finish();
     }
@@ -174,18 +174,19 @@ mod minors_inside_a_major {
         world.minor();
         world.minor();
         assert!(world.is_old(survivor) && world.is_old(newborn) && world.is_collecting());
-        world.gc.finish_cycles();
+        world.gc.finish_cycles(&world.at);
         world.finish();
     }
 
     #[test]
     fn dead_objects_leave_the_remembered_and_unprotected_lists_at_mark_end() {
         let scene @ Scene { world, hideout, white, .. } = &Scene::new(Spec::RECORD);
-        let (shady, tracer) = (world.field(*white, 0).unwrap(), &world.gc.tracer);
-        world.unprotect(shady);
+        let (unprotected, remembered) = (world.field(*white, 0).unwrap(), &world.gc.local.remembered);
+        world.unprotect(unprotected);
         world.erase(*hideout, 0);
         world.finish_marking();
-        assert!(!world.is_live(scene.white) && !tracer.shady.has(world.obj(shady)) && tracer.shady_count.get() == 0);
+        assert!(!world.is_live(scene.white) && !remembered.unprotected.has(world.obj(unprotected)));
+        assert_eq!(remembered.unprotected_count.get(), 0);
         world.finish();
 
         let world = World::new();
@@ -194,7 +195,7 @@ mod minors_inside_a_major {
         world.child(parent, 0, Spec::RECORD);
         world.unroot(0);
         world.request(true, true, false);
-        assert!(!world.is_live(parent) && !world.gc.tracer.remembered.has(world.obj(parent)));
+        assert!(!world.is_live(parent) && !world.gc.local.remembered.parents.has(world.obj(parent)));
         world.finish();
     }
 
@@ -234,7 +235,7 @@ mod ending_a_major {
         let Scene { world, hideout, white, .. } = Scene::new(Spec::RECORD);
         world.root(1, white, Hold::Strong);
         world.erase(hideout, 0);
-        world.gc.finish_cycles();
+        world.gc.finish_cycles(&world.at);
         assert!(world.is_live(white) && !world.is_collecting());
         world.finish();
     }
@@ -256,7 +257,7 @@ mod ending_a_major {
         world.erase(hideout, 0);
         world.host().most_scans_in_a_pause.set(0);
         world.step_until(|| world.minors() == 1);
-        assert!(world.gc.tracer.is_marking());
+        assert!(world.gc.major.grey.is_marking());
         world.finish_marking();
         assert!(world.minors() > 1 && world.host().most_scans_in_a_pause.get() < 10);
         world.finish();
@@ -321,7 +322,7 @@ mod weak_edges {
         world.unroot(0);
         world.minor();
         world.start_major();
-        world.gc.finish_cycles();
+        world.gc.finish_cycles(&world.at);
         assert_eq!((world.field(holder, 0), world.stat().old_objects), (None, 1));
         world.finish();
     }
@@ -342,7 +343,7 @@ mod weak_edges {
         world.minor();
         world.step();
         world.root(0, table, Hold::Strong);
-        world.gc.finish_cycles();
+        world.gc.finish_cycles(&world.at);
         assert_eq!(world.stat().old_objects, HOLDERS as u64 + 1);
         world.finish();
     }
@@ -362,7 +363,7 @@ mod huge_containers {
             world.start_major();
             world.step_until(|| {
                 world.reverse(table);
-                !world.gc.tracer.is_marking()
+                !world.gc.major.grey.is_marking()
             });
             assert!(elements.iter().all(|&id| world.is_live(id)));
             assert_eq!(world.node(table).scans.get() - scans, 1);
@@ -376,7 +377,7 @@ mod huge_containers {
         let child = world.child(scene.black, 7, Spec::RECORD);
         let grandchild = world.child(child, 0, Spec::UNPROTECTED);
         world.store(grandchild, 0, scene.white);
-        assert!(world.gc.tracer.logged.has(world.obj(child)));
+        assert!(world.gc.local.remembered.logged.has(world.obj(child)));
         world.reverse(scene.black);
         world.minor();
         assert!(world.is_old(child) && world.is_old(grandchild) && scene.white_survives());
@@ -402,7 +403,7 @@ mod huge_containers {
         let (table, elements) = filled(&world);
         list_elements(&world, table);
         assert!(elements.iter().filter(|&&element| world.is_marked(element)).count() < 100);
-        while world.gc.tracer.is_marking() {
+        while world.gc.major.grey.is_marking() {
             world.reverse(table);
             world.step();
             world.minor();
@@ -420,7 +421,7 @@ mod huge_containers {
         list_elements(&world, table);
         world.erase(table, 0);
         world.minor();
-        assert!(!world.is_live(element) && world.gc.tracer.unexamined.has(world.obj(element)));
+        assert!(!world.is_live(element) && world.gc.major.grey.unexamined.has(world.obj(element)));
         world.finish_marking();
         world.finish();
     }

@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use tally::heap::{Amount, Heap};
+use tally::heap::Heap;
+use tally::units::Amount;
 
 use crate::mock::{Hold, Id, Spec, World};
 
@@ -60,7 +61,7 @@ fn a_reference_that_was_hidden_from_a_collection() {
     world.request(true, true, false);
     world.node(parent).fields[0].set(hidden);
     assert_names(&world, &[parent, child], "which was found dead");
-    world.gc.finish_cycles();
+    world.gc.finish_cycles(&world.at);
     assert_names(&world, &[parent, child], "which has been freed or moved");
     world.graph().roots[0].set(hidden);
     assert_names(&world, &[child], "a root refers to");
@@ -105,20 +106,20 @@ fn a_free_slot_that_is_not_clean() {
 #[test]
 fn a_dead_object_on_a_list() {
     let Scene { world, freed, .. } = scene();
-    let tracer = &world.gc.tracer;
+    let remembered = &world.gc.local.remembered;
     let lists = [
-        (&tracer.remembered, "remembered"),
-        (&tracer.fresh, "listed as newly promoted"),
-        (&tracer.logged, "logged"),
-        (&tracer.anchors, "anchored"),
+        (&remembered.parents, "remembered"),
+        (&remembered.fresh, "listed as newly promoted"),
+        (&remembered.logged, "logged"),
+        (&world.gc.major.grey.anchors, "anchored"),
     ];
     for (list, name) in lists {
         list.insert(world.obj(freed));
         assert_names(&world, &[freed], &format!("is dead, but is still {name}"));
         list.remove(world.obj(freed));
     }
-    tracer.shady.insert(world.obj(freed));
-    tracer.shady_count.set(1);
+    remembered.unprotected.insert(world.obj(freed));
+    remembered.unprotected_count.set(1);
     assert_names(&world, &[freed], "is dead, but is still listed as unprotected");
 }
 
@@ -131,11 +132,11 @@ fn a_counter_that_is_out_by_one() {
         (&class.blocks, "blocks of 40-byte slots is 2, but there are 1"),
         (&class.handed_out, "40-byte slots in use is 3, but there are 2"),
         (&class.freed, "40-byte slots in use is 1, but there are 2"),
-        (&class.held, "40-byte slots that await a finalizer is 1"),
+        (&class.zombies, "40-byte slots that await a finalizer is 1"),
         (&class.total_blocks, "blocks obtained and not released is 2"),
         (&heap.old_garbage_bytes, "dead old bytes is 1"),
         (&heap.young_garbage_bytes, "dead young bytes is 1"),
-        (&world.gc.tracer.shady_count, "old unprotected objects is 1"),
+        (&world.gc.local.remembered.unprotected_count, "old unprotected objects is 1"),
     ];
     for (counter, problem) in counters {
         counter.update(|count| count + 1);
@@ -163,5 +164,5 @@ fn the_setting_stops_the_collection_that_loses_an_object() {
 #[should_panic(expected = "corrupt: object allocation during garbage collection")]
 fn an_allocation_inside_a_pause() {
     let Scene { world, .. } = scene();
-    world.gc.quietly(|| world.make(Spec::RECORD));
+    world.gc.quietly(&world.at, |_| world.make(Spec::RECORD));
 }

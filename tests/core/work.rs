@@ -1,7 +1,7 @@
 //! Counts the work that a collection does, to show what it does not depend on.
 
 use tally::host::Event;
-use tally::trace::Tenure;
+use tally::policy::{Promotion, Tenure};
 
 use crate::mock::{Cleanup, Hold, Id, Spec, World};
 
@@ -129,16 +129,23 @@ fn a_minor_asks_again_only_the_holders_whose_weak_targets_are_in_doubt() {
 }
 
 #[test]
-fn a_minor_tells_the_cost_of_stores_from_that_of_the_roots() {
+fn a_minor_tells_the_cost_of_survivors_from_that_of_rescans_and_roots() {
     let world = World::new();
-    let parent = world.rooted(0, Spec::RECORD);
+    let (small, wide) = (world.rooted(0, Spec::RECORD), world.rooted(1, Spec { fields: 50_000, ..Spec::RECORD }));
+    world.child(small, 0, Spec::UNPROTECTED);
     world.tenure();
-    world.child(parent, 0, Spec::RECORD);
-    world.grow_list(0, 10, 40);
     world.host().tick_ns.set(0);
-    world.host().scan_ns.set(7);
-    let effort = world.gc.tracer.trace_young(&world.gc.heap, world.host(), Tenure::Aged);
-    assert_eq!((effort.scanned, effort.barrier_ns, effort.from_roots), (12, 2 * 7, 10));
+    world.host().scan_ns.set(1000);
+    let trace = || world.gc.tracer().trace_young(&world.stopped(), world.host(), Promotion::at(Tenure::First));
+
+    world.child(small, 1, Spec::RECORD);
+    world.grow_list(0, 10, 40);
+    let effort = trace();
+    assert_eq!((effort.scanned, effort.variable_ns, effort.rescan_ns), (13, 12_000, 0));
+
+    world.host().remember(world.obj(wide));
+    let effort = trace();
+    assert!(effort.scanned == 2 && effort.rescan_ns >= 990 && effort.variable_ns <= 10, "{effort:?}");
 }
 
 #[test]
@@ -152,7 +159,7 @@ fn a_full_collection_scans_each_object_once() {
 }
 
 #[test]
-fn the_host_frees_only_what_needs_it_unless_it_is_cautious() {
+fn the_host_frees_only_what_needs_it_unless_it_is_safe() {
     for (safe, frees) in [(false, 10), (true, 1010)] {
         let world = World::new();
         world.configure(|settings| settings.safe = safe);
@@ -171,6 +178,6 @@ fn several_mutators_are_stopped_once_for_each_minor() {
         world.litter(10, 1000);
         world.switch_mutator();
     }
-    assert_eq!((world.host().events(Event::Enter), world.gc.counts(None).global_minor), (3, 3));
+    assert_eq!((world.host().events(Event::Enter), world.gc.counts(&world.at, None).global_minor), (3, 3));
     world.finish();
 }

@@ -78,11 +78,11 @@ extern "C" fn rb_gc_impl_garbage_object_p(space: &Space, value: usize) -> bool {
 fn revive_interned(space: &Space, obj: Obj) -> bool {
     // SAFETY: the VM sets this at boot. String is a root, so it is alive.
     let string_class = unsafe { vm::rb_cString } as usize;
-    space.locked(|collector| {
+    space.in_barrier(|collector, lock| {
         let revivable =
             !collector.in_pause() && collector.host.layouts.class_of_bare_interned(obj) == Some(string_class);
         if revivable {
-            sweep::revive(&collector.heap, obj);
+            sweep::revive(lock, &collector.heap, obj);
         }
         revivable
     })

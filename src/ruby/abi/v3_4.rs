@@ -102,7 +102,7 @@ pub fn moved(host: &Ruby, from: Obj, to: Obj) {
 
 #[unsafe(no_mangle)]
 extern "C" fn tally_id_of(space: &Space, obj: Obj) -> usize {
-    space.locked(|collector| {
+    space.locked(|collector, _| {
         let state = &collector.host.state;
         let (mut ids, mut objects) = (state.ids.borrow_mut(), state.objects.borrow_mut());
         if let Some(&id) = ids.get(&obj).filter(|_| obj.header() & HAS_ID != 0) {
@@ -126,7 +126,7 @@ extern "C" fn tally_id_of(space: &Space, obj: Obj) -> usize {
 
 #[unsafe(no_mangle)]
 extern "C" fn tally_object_with_id(space: &Space, id: usize, next_id: &mut std::mem::MaybeUninit<usize>) -> usize {
-    space.locked(|collector| {
+    space.locked(|collector, _| {
         next_id.write(collector.host.state.next_id());
         let found = collector.host.state.objects.borrow().get(&id).copied();
         let alive = found.and_then(|obj| collector.heap.object_at(obj.address()));

@@ -10,6 +10,7 @@ use crate::ruby::forward::forward;
 use crate::ruby::host::Ruby;
 use crate::ruby::layout::{self, SHAPE_SHIFT, subkind};
 use crate::ruby::{Space, vm};
+use crate::token::Locked;
 use crate::units::Obj;
 
 /// `build.rs` and the shim refuse every other build of 4.1.
@@ -87,7 +88,9 @@ pub fn world_stopped() {
 /// Ractor can be stopped at any allocation in the middle of that, so nothing moves while there is one.
 pub fn prepare_move(host: &Ruby, _: Obj) -> bool {
     // SAFETY: `objspace` is the space that `host` is part of.
-    !unsafe { &*host.objspace.get().cast::<Space>() }.collector.has_several_mutators()
+    let space = unsafe { &*host.objspace.get().cast::<Space>() };
+    // SAFETY: objects move only in a pause.
+    !space.collector.local.mutators.are_several(&unsafe { Locked::assume() })
 }
 
 thread_local! {
@@ -163,6 +166,9 @@ extern "C" fn rb_gc_impl_pin_in_flight_message(space: &Space, part: usize) {
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_user_gc_disabled_set(space: &Space, disabled: bool) -> bool {
+    if !disabled {
+        space.collector.collections_allowed();
+    }
     space.host().state.user_disabled.swap(disabled, Relaxed)
 }
 

@@ -2,8 +2,9 @@
 
 use super::copy_newest;
 use crate::ruby::Space;
+use crate::stats::Recorder;
 use crate::stats::cycle::Cycle;
-use crate::stats::ledger::{self, Value};
+use crate::stats::record::{self, Value};
 use std::ffi::{CStr, c_char};
 use std::ptr;
 
@@ -44,9 +45,9 @@ pub unsafe extern "C" fn tally_ledger_read(
     out: *mut LedgerEntry,
     room: usize,
 ) -> usize {
-    space.with_journal(|journal| {
-        let oldest = journal.first_recent_sequence();
-        let wanted = journal.recent().enumerate().skip(first.saturating_sub(oldest) as usize);
+    space.with_recorder(|Recorder { ledger, .. }| {
+        let oldest = ledger.first_recent_sequence();
+        let wanted = ledger.recent().enumerate().skip(first.saturating_sub(oldest) as usize);
         let entries = wanted.map(|(i, &cycle)| LedgerEntry { sequence: oldest + i as u64, cycle });
         // SAFETY: the caller vouches for `out` and `room`.
         unsafe { copy_newest(entries, limit, out, room) }
@@ -56,7 +57,7 @@ pub unsafe extern "C" fn tally_ledger_read(
 /// Lays a record out depth first, starting with the group that holds it all.
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_ledger_fields(entry: &LedgerEntry, out: &mut LedgerFields) {
-    ledger::with_record(entry.sequence, &entry.cycle, |record| flatten(c"", record, &mut out.fields.iter_mut()));
+    record::with_record(entry.sequence, &entry.cycle, |record| flatten(c"", record, &mut out.fields.iter_mut()));
 }
 
 /// Room for the longest record. C zeroes it.

@@ -16,16 +16,16 @@ pub struct PauseReport {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_pause_totals(space: &Space) -> PauseTotals {
-    space.with_journal(|journal| journal.pauses.all().totals())
+    space.with_recorder(|recorder| recorder.pauses.all().totals())
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_pause_report(space: &Space, out: &mut PauseReport) {
-    space.with_journal(|journal| {
-        out.all = journal.pauses.all().summary();
-        out.minor = journal.pauses.of(PauseKind::Minor).summary();
-        out.slice = journal.pauses.of(PauseKind::Slice).summary();
-        out.sweep = journal.pauses.of(PauseKind::Sweep).summary();
-        out.full = journal.pauses.of(PauseKind::Full).summary();
+    space.with_recorder(|recorder| {
+        recorder.pauses.all().summarise(&mut out.all);
+        recorder.pauses.of(PauseKind::Minor).summarise(&mut out.minor);
+        recorder.pauses.of(PauseKind::Slice).summarise(&mut out.slice);
+        recorder.pauses.of(PauseKind::Sweep).summarise(&mut out.sweep);
+        recorder.pauses.of(PauseKind::Full).summarise(&mut out.full);
     });
 }

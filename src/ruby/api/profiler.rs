@@ -6,39 +6,39 @@ use crate::stats::profiler::ProfileRecord;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_profiler_enabled(space: &Space) -> bool {
-    space.with_journal(|journal| journal.profiler.enabled)
+    space.with_recorder(|recorder| recorder.profiler.enabled)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_profiler_set_enabled(space: &Space, enabled: bool) {
-    space.with_journal(|journal| journal.profiler.enabled = enabled);
+    space.with_recorder(|recorder| recorder.profiler.enabled = enabled);
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_profiler_detail(space: &Space) -> bool {
-    space.with_journal(|journal| journal.profiler.detail)
+    space.with_recorder(|recorder| recorder.profiler.detail)
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_profiler_set_detail(space: &Space, detail: bool) {
-    space.with_journal(|journal| journal.profiler.detail = detail);
+    space.with_recorder(|recorder| recorder.profiler.detail = detail);
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_profiler_set_max_records(space: &Space, max_records: usize) {
-    space.with_journal(|journal| journal.profiler.set_max_records(max_records));
+    space.with_recorder(|recorder| recorder.profiler.set_max_records(max_records));
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_profiler_clear(space: &Space) {
-    space.with_journal(|journal| journal.profiler.clear());
+    space.with_recorder(|recorder| recorder.profiler.clear());
 }
 
 /// The sum of the visible records' `GC_TIME`, in seconds; 0 while disabled.
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_profiler_total_time(space: &Space) -> f64 {
-    space.with_journal(|journal| {
-        let records = journal.profiler.records_from(if journal.profiling() { 0 } else { u64::MAX });
+    space.with_recorder(|recorder| {
+        let records = recorder.profiler.records_from(if recorder.profiler.enabled { 0 } else { u64::MAX });
         records.fold(0.0, |sum, record| sum + record.cpu_ns.total() as f64 / 1e9)
     })
 }
@@ -56,6 +56,7 @@ pub unsafe extern "C" fn tally_profiler_read(
     room: usize,
 ) -> usize {
     // SAFETY: the caller vouches for `out` and `room`.
-    space
-        .with_journal(|journal| unsafe { copy_newest(journal.profiler.records_from(first).copied(), limit, out, room) })
+    space.with_recorder(|recorder| unsafe {
+        copy_newest(recorder.profiler.records_from(first).copied(), limit, out, room)
+    })
 }

@@ -59,7 +59,12 @@ pub unsafe extern "C" fn tally_settings_change(space: &Space, changes: *const Se
             return i;
         }
     }
-    space.configure(settings);
+    // Reading a cgroup's files needs more stack than other methods do.
+    space.on_request(|collector, lock| {
+        // Another Ractor may have set it since the copy was made.
+        settings.auto_compact = collector.auto_compacts(lock);
+        collector.configure(lock, settings);
+    });
     count
 }
 

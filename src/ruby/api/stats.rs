@@ -9,7 +9,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_counts(space: &Space, whole_process: bool, out: &mut MaybeUninit<Counts>) {
-    out.write(space.locked(|collector| collector.counts((!whole_process).then(|| collector.host.current_mutator()))));
+    out.write(
+        space.locked(|collector, lock| {
+            collector.counts(lock, (!whole_process).then(|| collector.host.current_mutator()))
+        }),
+    );
 }
 
 #[unsafe(no_mangle)]
@@ -28,10 +32,10 @@ pub extern "C" fn tally_allocated_objects(space: &Space) -> u64 {
 /// `out` has room for `MAX_CLASSES`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tally_class_stats(space: &Space, out: *mut ClassStat) -> usize {
-    space.locked(|collector| {
+    space.locked(|collector, lock| {
         for class in &collector.heap.classes {
             // SAFETY: as the caller promises.
-            unsafe { out.add(class.index).write(collector.class_stat(class)) };
+            unsafe { out.add(class.index).write(collector.class_stat(lock, class)) };
         }
         collector.heap.classes.len()
     })

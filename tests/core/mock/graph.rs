@@ -95,7 +95,10 @@ pub struct Node {
     pub protected: Cell<bool>,
     /// The size that it asks a compaction for.
     pub best_size: Cell<usize>,
+    /// What it owns outside the heap: counted malloc, memory that no account has, and a descriptor.
     pub payload: Cell<usize>,
+    pub native_bytes: Cell<usize>,
+    pub has_descriptor: Cell<bool>,
     /// How many markings had finished when it was made, and how often it has been scanned.
     pub born: u64,
     pub scans: Cell<u64>,
@@ -112,6 +115,8 @@ impl Node {
             protected: spec.protected.into(),
             best_size: spec.size.into(),
             payload: 0.into(),
+            native_bytes: 0.into(),
+            has_descriptor: false.into(),
             born,
             scans: 0.into(),
         };

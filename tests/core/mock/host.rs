@@ -5,10 +5,13 @@ use std::rc::{Rc, Weak};
 
 use tally::collector::{Collector, Request};
 use tally::host::{Event, Freed, Host, PlainTest, Reporter, Visitor};
+use tally::os::memory::Resident;
 use tally::stats::cycle::Cause;
+use tally::token::{Safepoint, Stopped};
 use tally::units::{BLOCK_BYTES, Obj};
 
 use super::graph::{Cleanup, Edge, Field, Graph, Hold, Id, Node, State};
+use super::intruder::Intrusion;
 use super::slot;
 
 /// One that is a granule, two that straddle granules, and two that fill a block quickly.
@@ -23,9 +26,19 @@ pub struct Mock {
     pub now_ns: Cell<u64>,
     pub tick_ns: Cell<u64>,
     pub scan_ns: Cell<u64>,
+    /// The part of that time for which the process was not running.
+    pub descheduled_ns: Cell<u64>,
+    /// Resident memory, and descriptors, beyond the heap's blocks. The account of malloc may say otherwise.
+    pub outside_bytes: Cell<u64>,
+    pub descriptors: Cell<u64>,
+    pub interrupted: Cell<bool>,
+    pub intrusion: Cell<Option<Intrusion>>,
+    pub intrusions: Cell<u64>,
+    pub(super) allocations: Cell<u64>,
+    stopping: Cell<bool>,
     pub forbidden: Cell<bool>,
     pub mutator: Cell<u64>,
-    cautious: Cell<bool>,
+    safe: Cell<bool>,
     stopped: Cell<bool>,
     /// Makes inline scans leave out each object's first edge, or ignore its pins.
     pub inline_skips_an_edge: Cell<bool>,
@@ -44,6 +57,14 @@ pub struct Mock {
     pub most_moves: Cell<Option<u64>>,
     scans_before_pause: Cell<u64>,
     pub most_scans_in_a_pause: Cell<u64>,
+}
+
+pub const DESCRIPTOR_LIMIT: u64 = 1024;
+
+/// The mock's mutators take turns on one thread, and all of its roots are always known.
+pub(super) fn at() -> Safepoint {
+    // SAFETY: as above.
+    unsafe { Safepoint::assume(true) }
 }
 
 #[derive(Clone, Copy)]
@@ -68,17 +89,22 @@ impl Mock {
         self.now_ns.update(|now| now + ns);
     }
 
+    pub fn deschedule(&self, ns: u64) {
+        self.pass_time(ns);
+        self.descheduled_ns.update(|total| total + ns);
+    }
+
     pub fn barrier(&self, parent: Obj, child: Obj) {
         let gc = self.gc();
-        if gc.heap.old.has(parent) && gc.tracer.store_matters(&gc.heap, parent, child) {
-            gc.record_store(parent, child);
+        if gc.heap.old.has(parent) && gc.tracer().store_matters(parent, child) {
+            gc.tracer().record_store(&at(), self, parent, child);
         }
     }
 
     pub fn remember(&self, obj: Obj) {
         let gc = self.gc();
         if gc.heap.old.has(obj) {
-            gc.tracer.remember(&gc.heap, obj);
+            gc.tracer().remember(&at(), obj);
         }
     }
 
@@ -117,10 +143,10 @@ impl Mock {
             self.barrier(edge.obj, obj);
         }
         self.remember(obj);
-        gc.tracer.unprotect(&gc.heap, obj);
-        gc.malloc_checkpoint();
-        gc.collect(Request::full(Cause::Capi));
-        gc.finish_cycles();
+        gc.tracer().unprotect(&at(), obj);
+        gc.malloc_checkpoint(&at(), 0);
+        gc.collect(&at(), Request::full(Cause::Capi));
+        gc.finish_cycles(&at());
     }
 }
 
@@ -147,16 +173,40 @@ unsafe impl Host for Mock {
     }
 
     fn cpu_ns(&self) -> u64 {
-        self.now_ns.get()
+        self.now_ns.get() - self.descheduled_ns.get()
     }
 
-    fn resident_bytes(&self) -> Option<u64> {
-        let gc = self.collector.get()?.upgrade()?;
-        Some((gc.heap.held_blocks() * BLOCK_BYTES) as u64 + gc.malloc.net() as u64)
+    fn process_cpu_ns(&self) -> u64 {
+        self.cpu_ns()
     }
 
-    fn stop_world(&self) {
+    fn resident(&self) -> Option<Resident> {
+        let blocks = self.collector.get().and_then(Weak::upgrade).map_or(0, |gc| gc.heap.held_blocks());
+        let bytes = (blocks * (BLOCK_BYTES + BLOCK_BYTES / 32)) as u64 + self.outside_bytes.get();
+        Some(Resident { all: bytes, anonymous: bytes })
+    }
+
+    fn descriptor_is_open(&self, number: u64) -> bool {
+        number < self.descriptors.get()
+    }
+
+    fn descriptor_limit(&self) -> u64 {
+        DESCRIPTOR_LIMIT
+    }
+
+    fn stop_world(&self, _: &Safepoint) -> Stopped {
+        assert!(!self.stopping.replace(true), "a second barrier has started inside the first");
+        if let Some(intrusion) = self.intrusion.take().filter(|_| !self.stopped.get()) {
+            self.intrude(intrusion);
+        }
+        self.stopping.set(false);
         self.stopped.set(true);
+        // SAFETY: there is one thread.
+        unsafe { Stopped::assume() }
+    }
+
+    fn interrupt_allocation(&self, on: bool) {
+        self.interrupted.set(on);
     }
 
     fn collections_forbidden(&self) -> bool {
@@ -215,7 +265,7 @@ unsafe impl Host for Mock {
     }
 
     fn scan_inline(&self, obj: Obj, pinning: bool, visitor: &mut impl Visitor) -> bool {
-        if self.cautious.get() {
+        if self.safe.get() {
             return false;
         }
         if slot::tag(obj) == slot::LINK {
@@ -258,7 +308,7 @@ unsafe impl Host for Mock {
     }
 
     fn plain_test(&self) -> Plain {
-        Plain(!self.cautious.get())
+        Plain(!self.safe.get())
     }
 
     fn prepare_free(&self, obj: Obj) {
@@ -275,7 +325,9 @@ unsafe impl Host for Mock {
         let node = self.graph.node_at(obj);
         assert_eq!(node.state.replace(State::Freed), State::Dead, "{:?} is freed", node.id);
         assert!(node.obj.get() == obj && node.is_intact(), "{:?} was overwritten before it was freed", node.id);
-        gc.malloc.remove(node.payload.get());
+        gc.local.buffers.account.remove(node.payload.get());
+        self.outside_bytes.update(|bytes| bytes - (node.payload.get() + node.native_bytes.get()) as u64);
+        self.descriptors.update(|open| open - u64::from(node.has_descriptor.get()));
         match node.spec.cleanup {
             Cleanup::None | Cleanup::Now => {}
             Cleanup::Reentrant => self.reenter(&node),
@@ -289,8 +341,8 @@ unsafe impl Host for Mock {
         Freed::Now
     }
 
-    fn set_cautious(&self, cautious: bool) {
-        self.cautious.set(cautious);
+    fn set_safe(&self, safe: bool) {
+        self.safe.set(safe);
     }
 
     fn movable_size(&self, obj: Obj, slot_size: usize) -> Option<usize> {

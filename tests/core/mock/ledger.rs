@@ -1,16 +1,16 @@
 //! The identities of `docs/ledger.md`.
 
-use tally::stats::Journal;
+use tally::stats::Ledger;
 use tally::stats::cycle::Cycle;
 
-pub fn check(journal: &Journal) {
-    journal.recent().for_each(check_record);
+pub fn check(ledger: &Ledger) {
+    ledger.recent().for_each(check_record);
     let totals = |cycle: &Cycle| {
         let Cycle { end_uptime_ns, total_time_ns, outside_time_ns, malloc_allocated, malloc_freed, promoted, .. } =
             *cycle;
         [end_uptime_ns, total_time_ns, outside_time_ns, malloc_allocated, malloc_freed, promoted]
     };
-    for (before, after) in journal.recent().zip(journal.recent().skip(1)) {
+    for (before, after) in ledger.recent().zip(ledger.recent().skip(1)) {
         assert!(totals(before).into_iter().zip(totals(after)).all(|(a, b)| a <= b), "{before:#?}\n{after:#?}");
     }
 }

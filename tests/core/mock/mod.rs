@@ -3,6 +3,7 @@
 mod audit;
 mod graph;
 mod host;
+mod intruder;
 mod ledger;
 pub mod refusals;
 mod slot;
@@ -10,6 +11,7 @@ mod world;
 
 pub use graph::{Cleanup, Hold, Id, Spec, State};
 pub use host::SLOT_SIZES;
+pub use intruder::Intrusion;
 pub use world::World;
 
 pub const MB: u64 = 1 << 20;

@@ -1,6 +1,6 @@
 //! A program that runs on the mock: it allocates, stores and asks for collections, as Ruby's binding does.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
@@ -8,20 +8,22 @@ use tally::alloc::Cache;
 use tally::collector::{Collector, Request};
 use tally::compact::Compaction;
 use tally::config::{MemoryLimit, Settings, Tuning};
-use tally::host::Event;
+use tally::host::{Event, Host};
+use tally::policy::{Promotion, Tenure};
 use tally::stats::cycle::Cause;
 use tally::stats::views::{HeapStat, State as Phase};
+use tally::token::{Safepoint, Stopped};
 use tally::units::Obj;
 
 use super::graph::{Graph, Hold, Id, Node, Spec, State};
-use super::host::Mock;
+use super::host::{Mock, at};
 use super::{ledger, slot};
 
 /// Nothing is collected unless a test asks, or calls [`World::automatic`].
 pub struct World {
     pub gc: Rc<Collector<Mock>>,
     caches: RefCell<Vec<NonNull<Cache>>>,
-    allocations: Cell<u64>,
+    pub at: Safepoint,
 }
 
 impl World {
@@ -38,7 +40,7 @@ impl World {
         gc.host.collector.get_or_init(|| Rc::downgrade(&gc));
         gc.host.tick_ns.set(100);
         gc.host.forbidden.set(true);
-        let world = Self { gc, caches: RefCell::default(), allocations: Cell::new(0) };
+        let world = Self { gc, caches: RefCell::default(), at: at() };
         world.start_mutator();
         Some(world)
     }
@@ -49,9 +51,9 @@ impl World {
     }
 
     pub fn configure(&self, change: impl FnOnce(&mut Settings)) {
-        let mut settings = self.gc.settings();
+        let mut settings = self.gc.settings(&self.at).clone();
         change(&mut settings);
-        self.gc.configure(settings);
+        self.gc.configure(&self.at, settings);
     }
 
     pub fn host(&self) -> &Mock {
@@ -79,7 +81,7 @@ impl World {
     }
 
     pub fn stat(&self) -> HeapStat {
-        self.gc.heap_stat()
+        self.gc.heap_stat(&self.at)
     }
 }
 
@@ -91,7 +93,7 @@ impl World {
     }
 
     pub fn start_mutator(&self) {
-        self.caches.borrow_mut().push(self.gc.add_mutator());
+        self.caches.borrow_mut().push(self.gc.add_mutator(&self.at));
         self.host().mutator.set(self.cache().id);
     }
 
@@ -104,14 +106,13 @@ impl World {
     pub fn end_mutator(&self) {
         if self.caches.borrow().len() > 1 {
             self.caches.borrow_mut().pop();
-            self.gc.remove_mutator(self.host().mutator.replace(self.cache().id));
+            self.gc.remove_mutator(&self.at, self.host().mutator.replace(self.cache().id));
         }
     }
 
     /// Carries on as the child would.
     pub fn fork(&self) {
-        self.gc.before_fork();
-        self.gc.after_fork_in_child();
+        self.gc.after_fork_in_child(&self.gc.before_fork(&self.at));
         let mut caches = self.caches.borrow_mut();
         *caches = caches.last().copied().into_iter().collect();
     }
@@ -121,10 +122,12 @@ impl World {
 impl World {
     pub fn try_slot(&self, size: usize) -> Option<Obj> {
         let (cache, class) = (self.cache(), self.gc.heap.class_for(size).expect("some class fits"));
-        let from_next_run = || cache.next_run(class).then(|| cache.bump(class.index))?;
-        let obj = cache.bump(class.index).or_else(from_next_run).or_else(|| self.gc.refill(cache, class.index))?;
+        if self.host().interrupted.get() {
+            self.gc.poll(&self.at, cache);
+        }
+        let obj = cache.take_slot(class).or_else(|| self.gc.refill(&self.at, cache, class.index))?;
         assert!(obj.header() == 0 && self.gc.heap.slot_size(obj) == class.slot_size, "{obj} is not a free slot");
-        self.allocations.update(|count| count + 1);
+        self.host().allocations.update(|count| count + 1);
         Some(obj)
     }
 
@@ -164,19 +167,43 @@ impl World {
 
     /// A collection may come first, so the owner is chosen afterwards.
     pub fn malloc(&self, bytes: usize, owner: impl FnOnce() -> Option<Id>) {
-        if self.gc.malloc.at_gate() {
-            self.gc.malloc_checkpoint();
+        if self.gc.local.buffers.account.needs_checkpoint(bytes) {
+            self.gc.malloc_checkpoint(&self.at, bytes);
         }
         if let Some(node) = owner().map(|id| self.node(id)) {
-            self.gc.malloc.add(bytes);
+            self.gc.local.buffers.account.add(bytes);
+            self.host().outside_bytes.update(|outside| outside + bytes as u64);
             node.payload.update(|payload| payload + bytes);
             node.write_contents();
         }
     }
 
+    /// An object that wraps memory, and perhaps a descriptor, of which the collector is not told.
+    pub fn make_native(&self, bytes: usize, has_descriptor: bool) -> Id {
+        if self.cache().count_native() {
+            self.gc.poll(&self.at, self.cache());
+        }
+        let node = self.node(self.make(Spec::RECORD));
+        node.native_bytes.set(bytes);
+        node.has_descriptor.set(has_descriptor);
+        self.host().outside_bytes.update(|outside| outside + bytes as u64);
+        self.host().descriptors.update(|open| open + u64::from(has_descriptor));
+        node.id
+    }
+
+    /// What an extension does that pairs `xmalloc` with `free`, or with a negative amount `malloc` with `xfree`.
+    pub fn miscount(&self, bytes: i64) {
+        let account = &self.gc.local.buffers.account;
+        if bytes > 0 { account.add(bytes as usize) } else { account.remove(bytes.unsigned_abs() as usize) }
+    }
+
+    pub fn resident(&self) -> u64 {
+        self.host().resident().expect("the mock can always tell").all
+    }
+
     pub fn run_finalizers(&self) {
         for id in self.host().zombies.take() {
-            self.gc.bury(self.obj(id));
+            self.gc.bury(&self.at, self.obj(id));
             self.node(id).state.set(State::Freed);
         }
     }
@@ -235,37 +262,54 @@ impl World {
 
     pub fn unprotect(&self, id: Id) {
         self.node(id).protected.set(false);
-        self.gc.tracer.unprotect(&self.gc.heap, self.obj(id));
+        self.gc.tracer().unprotect(&self.at, self.obj(id));
     }
 
     pub fn anchor(&self, id: Id) {
         self.graph().anchors.borrow_mut().insert(id, self.obj(id));
-        self.gc.tracer.anchor(&self.gc.heap, self.obj(id));
+        self.gc.tracer().anchor(&self.at, self.obj(id));
     }
 
     pub fn unanchor(&self, id: Id) {
         self.graph().anchors.borrow_mut().remove(&id);
-        self.gc.tracer.unanchor(self.obj(id));
+        self.gc.tracer().unanchor(&self.at, self.obj(id));
     }
 }
 
 /// Collections.
 impl World {
     pub fn request(&self, full: bool, immediate_mark: bool, immediate_sweep: bool) {
-        self.gc.collect(Request { cause: Cause::Capi, full, immediate_mark, immediate_sweep, compaction: None });
+        self.gc
+            .collect(&self.at, Request { cause: Cause::Capi, full, immediate_mark, immediate_sweep, compaction: None });
     }
 
     pub fn majors(&self) -> u64 {
-        let counts = self.gc.counts(None);
+        let counts = self.gc.counts(&self.at, None);
         counts.major + counts.global_major
     }
 
     pub fn minors(&self) -> u64 {
-        let counts = self.gc.counts(None);
+        let counts = self.gc.counts(&self.at, None);
         counts.minor + counts.global_minor
     }
 
+    /// A minor that promotes at the second survival, as automatic ones usually do.
     pub fn minor(&self) {
+        let before = self.minors();
+        self.gc.requested_minor(&self.at, Cause::Capi, Promotion::at(Tenure::Second), true);
+        assert_eq!(self.minors(), before + 1);
+    }
+
+    /// Fills the limit on malloc, so that the collector runs whatever collection it chooses.
+    pub fn automatic_minor(&self) {
+        let bytes = self.stat().malloc_increase_bytes_limit as i64;
+        self.miscount(bytes);
+        self.step();
+        self.miscount(-bytes);
+    }
+
+    /// As `GC.start(full_mark: false)`.
+    pub fn explicit_minor(&self) {
         let before = self.minors();
         self.request(false, true, true);
         assert_eq!(self.minors(), before + 1, "a major was due");
@@ -285,20 +329,20 @@ impl World {
     }
 
     pub fn compact(&self, how: Compaction) {
-        self.gc.collect(Request { compaction: Some(how), ..Request::full(Cause::Method) });
+        self.gc.collect(&self.at, Request { compaction: Some(how), ..Request::full(Cause::Method) });
     }
 
     /// Starts a major in which each [`World::step`] scans one object.
     pub fn start_major(&self) {
         self.configure(|settings| settings.torture.slices = true);
         self.request(true, false, false);
-        assert!(self.gc.tracer.is_marking());
+        assert!(self.gc.major.grey.is_marking());
     }
 
     /// Lets the collector do what is due at one checkpoint.
     pub fn step(&self) {
         let forbidden = self.host().forbidden.replace(false);
-        self.gc.malloc_checkpoint();
+        self.gc.malloc_checkpoint(&self.at, 0);
         self.host().forbidden.set(forbidden);
     }
 
@@ -313,7 +357,7 @@ impl World {
     }
 
     pub fn finish_marking(&self) {
-        self.step_until(|| !self.gc.tracer.is_marking());
+        self.step_until(|| !self.gc.major.grey.is_marking());
     }
 
     pub fn is_collecting(&self) -> bool {
@@ -326,24 +370,29 @@ impl World {
 
     pub fn is_black(&self, id: Id) -> bool {
         let mut grey = false;
-        self.gc.tracer.for_each_grey(&self.gc.heap, |obj| grey |= obj == self.obj(id));
+        self.gc.major.grey.for_each(&self.gc.heap, |obj| grey |= obj == self.obj(id));
         self.is_marked(id) && !grey
     }
 }
 
 /// Checks.
 impl World {
+    pub fn stopped(&self) -> Stopped {
+        // SAFETY: there is one thread.
+        unsafe { Stopped::assume() }
+    }
+
     /// What the verifier has to say.
     pub fn verdict(&self) -> Result<(), String> {
         self.cache().retire_all(&self.gc.heap);
-        tally::verify::verify(&self.gc.heap, &self.gc.tracer, self.host())
+        tally::verify::verify(&self.stopped(), self.gc.tracer(), self.host())
     }
 
     pub fn check(&self) {
         self.host().audit();
-        self.gc.verify();
+        self.gc.verify(&self.at);
         let stat = self.stat();
-        assert_eq!(stat.total_allocated_objects, self.allocations.get() + self.host().moves.get());
+        assert_eq!(stat.total_allocated_objects, self.host().allocations.get() + self.host().moves.get());
         assert_eq!(stat.total_moved_objects, self.host().moves.get());
         assert_eq!(stat.heap_final_slots, self.host().zombies.borrow().len() as u64);
         assert_eq!(stat.heap_allocated_pages, stat.heap_eden_pages + stat.heap_empty_pages);
@@ -352,12 +401,12 @@ impl World {
 
     /// A walk of the whole heap finds each survivor once, and as many bytes as the counters say.
     pub fn check_walk(&self) {
-        let (mut found, mut bytes, mut after, end) = (Vec::new(), 0, 0, self.gc.begin_walk().unwrap());
-        while let Some(page) = self.gc.enter_page(after, end) {
+        let (mut found, mut bytes, mut after, end) = (Vec::new(), 0, 0, self.gc.begin_walk(&self.at).unwrap());
+        while let Some(page) = self.gc.enter_page(&self.at, after, end) {
             let (ids, used) = self.host().read_page(page);
             found.extend(ids);
             (bytes, after) = (bytes + used, page.start);
-            self.gc.leave_page(page);
+            self.gc.leave_page(&self.at, page);
         }
         found.sort_unstable();
         assert_eq!(found, *self.graph().live.borrow());
@@ -379,9 +428,9 @@ impl World {
             assert_eq!(node.state.get(), State::Freed, "{:?} has leaked", node.id);
         }
         let stat = self.stat();
-        assert_eq!((stat.used_bytes, stat.old_objects, self.gc.malloc.net()), (0, 0, 0));
+        assert_eq!((stat.used_bytes, stat.old_objects, self.gc.local.buffers.account.net()), (0, 0, 0));
         let events = [Event::Start, Event::EndMark, Event::EndSweep].map(|event| host.events(event));
         assert_eq!(events, [self.minors() + self.majors(); 3]);
-        ledger::check(&self.gc.journal.borrow());
+        ledger::check(&self.gc.recorder.read(&self.at).ledger);
     }
 }

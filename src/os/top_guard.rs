@@ -10,13 +10,13 @@ use super::output::SavedErrno;
 const BYTES: usize = 120 << 10;
 
 #[derive(Default)]
-pub struct Stopper {
+pub struct TopGuard {
     block: Vec<u8>,
     /// How many trims had been done when it was placed.
     trims: u64,
 }
 
-impl Stopper {
+impl TopGuard {
     /// Call it while the buffers are still allocated. It moves only upwards, except once after each trim.
     pub fn place(&mut self, trims: u64) {
         let _errno = SavedErrno::save();

@@ -1,0 +1,95 @@
+/* The one way from the VM into the collector's locked state. It probes the stack, saves the roots, takes the VM lock,
+ * and says whether an automatic pause may start. docs/architecture.md has the locking rules. */
+#include <alloca.h>
+
+#include "shim.h"
+
+RUBY_EXPORTS void rb_gc_save_machine_context(void);
+
+#if TALLY_RUBY >= 40
+#define WHERE_TYPES , const char *, int
+#define WHERE , __FILE__, __LINE__
+RUBY_EXPORTS unsigned int rb_gc_vm_lock(const char *, int);
+RUBY_EXPORTS unsigned int rb_gc_vm_lock_no_barrier(const char *, int);
+#define LOCK(function) function(__FILE__, __LINE__)
+#else
+#define WHERE_TYPES
+#define WHERE
+RUBY_EXPORTS unsigned int rb_gc_vm_lock(void);
+RUBY_EXPORTS unsigned int rb_gc_vm_lock_no_barrier(void);
+#define LOCK(function) function()
+#endif
+RUBY_EXPORTS void rb_gc_vm_unlock(unsigned int WHERE_TYPES);
+RUBY_EXPORTS void rb_gc_vm_unlock_no_barrier(unsigned int WHERE_TYPES);
+
+/* The stack that the collector needs for anything but a pause, and for a pause with the VM's marking inside it. */
+#define LOCKED_BYTES (6 * 1024)
+#define PAUSE_BYTES (24 * 1024)
+/* `ruby_stack_check` keeps 16 KB in hand, so once it has passed, it is safe to ask again from this much deeper. */
+#define CHECKED_BYTES (14 * 1024)
+/* Less than a page, so that no touch steps over the guard. */
+#define TOUCH_STRIDE (2 * 1024)
+
+/* Ruby raises a stack overflow from its signal handler, across whatever frames are there; and in a pause it aborts. So
+ * if one is coming, it is made to happen here, before anything has been locked or changed. */
+__attribute__((noinline)) static void
+claim_stack(size_t bytes)
+{
+    for (size_t touched = 0; touched < bytes; touched += TOUCH_STRIDE) *(volatile char *)alloca(TOUCH_STRIDE) = 0;
+}
+
+__attribute__((noinline)) static bool
+is_short_further_down(void)
+{
+    char depth[CHECKED_BYTES];
+    bool is_short = ruby_stack_check();
+    __asm__ volatile("" : : "r"(depth) : "memory");
+    return is_short;
+}
+
+/* The machine stack is recorded as ending here, so that the collector's own frames are not roots. */
+__attribute__((noinline)) static void
+enter_at_safepoint(bool is_request, shim_work *work, void *data)
+{
+    bool is_short = ruby_stack_check() || is_short_further_down();
+    if (is_short) claim_stack(is_request ? PAUSE_BYTES : LOCKED_BYTES);
+
+    /* The VM saves registers with setjmp, which scrambles some. This puts them all in the frame. */
+    __builtin_unwind_init();
+    rb_gc_save_machine_context();
+
+    /* Ruby's barrier lets go of the lock while it waits, and the VM takes it in places without joining that barrier. A
+     * second one would then start inside the first, and neither would end. So where the VM already held the lock, which
+     * the level tells, nothing pauses unasked. With one Ractor there is no lock, and the level is 0. */
+    unsigned int level = LOCK(rb_gc_vm_lock);
+    work(data, !is_short && level <= 1);
+    rb_gc_vm_unlock(level WHERE);
+}
+
+void
+shim_enter(enum shim_entry entry, shim_work *work, void *data)
+{
+    if (entry == SHIM_CHECKPOINT || entry == SHIM_REQUEST) {
+        enter_at_safepoint(entry == SHIM_REQUEST, work, data);
+        return;
+    }
+    /* A barrier follows its store, so an overflow there would lose it. It needs less stack than the allocation of the
+     * object that was stored, and claiming more would make it the first place to overflow. */
+    if (entry == SHIM_LOCKED) claim_stack(LOCKED_BYTES);
+
+    unsigned int level = LOCK(rb_gc_vm_lock_no_barrier);
+    work(data, false);
+    rb_gc_vm_unlock_no_barrier(level WHERE);
+}
+
+unsigned int
+shim_lock_for_fork(void)
+{
+    return LOCK(rb_gc_vm_lock);
+}
+
+void
+shim_unlock_after_fork(unsigned int level)
+{
+    rb_gc_vm_unlock(level WHERE);
+}

@@ -1,0 +1,85 @@
+//! Work that belongs to no collection and stops nobody: measuring, reading the memory limit, and giving memory back.
+
+use super::Collector;
+use crate::host::Host;
+use crate::memory::{Holdings, Memory};
+use crate::policy::Budget;
+use crate::token::Locked;
+use crate::units::BLOCK_BYTES;
+
+impl<H: Host> Collector<H> {
+    /// Times `work`, and charges that with what the trimmer's thread has done meanwhile. Returns its own CPU time.
+    #[inline(never)]
+    fn outside(&self, lock: &Locked, work: impl FnOnce()) -> u64 {
+        let before_ns = self.host.cpu_ns();
+        self.record_level(lock);
+        work();
+        self.record_level(lock);
+        let (own_ns, mutator) = (self.host.cpu_ns() - before_ns, self.host.current_mutator());
+        self.recorder.write(lock).worked_outside(mutator, own_ns + self.memory.take_trimmer_ns(lock));
+        own_ns
+    }
+
+    fn net_malloc(&self) -> i64 {
+        self.local.buffers.account.net()
+    }
+
+    /// Brings what is known of the process up to date, if it is older than `age_ns`.
+    pub(super) fn look_outside(&self, lock: &Locked, now_ns: u64, age_ns: u64) {
+        self.memory.observe(lock, now_ns, &self.heap, self.net_malloc());
+        if self.memory.reading_is_due(lock, now_ns) {
+            self.outside(lock, || self.read_limit(lock));
+        } else if self.memory.is_stale(lock, now_ns, age_ns) {
+            self.outside(lock, || self.measure(lock, 0));
+        }
+    }
+
+    pub(super) fn measure(&self, lock: &Locked, age_ns: u64) {
+        if self.memory.is_stale(lock, self.host.now_ns(), age_ns) {
+            self.memory.measure(lock, &self.host, &self.heap, self.net_malloc());
+        }
+    }
+
+    pub(super) fn read_limit(&self, lock: &Locked) {
+        self.measure(lock, 0);
+        let (now_ns, setting) = (self.host.now_ns(), self.settings(lock).memory_limit);
+        self.memory.read_limit(lock, now_ns, setting, self.holdings(lock), &self.major.pacer(lock));
+        self.local.squeeze(lock, self.memory.limit(lock).young_room());
+        let spare_blocks = self.heap.empty_blocks().saturating_sub(self.nursery_blocks(lock));
+        self.memory.press(lock, now_ns, spare_blocks, self.net_malloc());
+    }
+
+    fn holdings(&self, lock: &Locked) -> Holdings {
+        let (size, last, growth) = (self.local.nursery_size(lock), self.local.harvest(lock), self.growth(lock));
+        let heap = self.survey(lock, None).boundary;
+        let unlasting_slots = (heap.capacity - heap.reserve).saturating_sub(self.major.pacer(lock).live().slots);
+        let buffers = self.local.buffers.unjudged(lock).max(self.young_size(lock).malloc + growth.malloc);
+        Holdings {
+            reclaimable: unlasting_slots + buffers,
+            // A nursery ends only once it is over its limit, perhaps by one large buffer.
+            young: size.slots + last.allocated.malloc + last.survivors.bytes,
+        }
+    }
+
+    fn nursery_blocks(&self, lock: &Locked) -> usize {
+        self.local.nursery_size(lock).slots as usize / BLOCK_BYTES
+    }
+
+    pub(super) fn release_surplus(&self, lock: &Locked, budget: Budget) -> u64 {
+        self.outside(lock, || self.memory.release_surplus(lock, &self.host, &self.heap, budget))
+    }
+
+    /// After a full collection that the program asked for. Unless it is `everything`, two nurseries' worth is kept.
+    pub(super) fn give_back(&self, lock: &Locked, everything: bool) {
+        let kept = if everything { 0 } else { 2 * self.nursery_blocks(lock) };
+        let blocks = self.heap.empty_blocks().saturating_sub(kept);
+        if blocks > 0 {
+            self.outside(lock, || Memory::release(lock, &self.heap, blocks));
+        }
+        self.memory.trim_if_fallen(lock, self.net_malloc());
+    }
+
+    pub(super) fn trim_now(&self, lock: &Locked) {
+        self.outside(lock, || self.memory.trim_now(lock, self.net_malloc()));
+    }
+}

@@ -1,0 +1,121 @@
+//! Describes the collector to the scheduler. Nothing here changes anything.
+
+use super::Collector;
+use crate::heap::SizeClass;
+use crate::host::Host;
+use crate::major::Phase;
+use crate::memory::Descriptors;
+use crate::policy::{Done, Footprint, MajorState, Occasion, Pace, State, StepSize, YoungState};
+use crate::stats::cycle::{Cause, MajorBy};
+use crate::token::Locked;
+use crate::units::BLOCK_BYTES;
+
+/// Why the collector has been called, and what it found on arrival.
+#[derive(Clone, Copy)]
+pub(super) struct Visit<'a> {
+    pub occasion: Occasion,
+    /// The class that needs a block, or the bytes that malloc is about to be asked for.
+    pub class: Option<&'a SizeClass>,
+    pub incoming: u64,
+    pub descriptors: Descriptors,
+    /// Torture wants a collection here.
+    pub struck: bool,
+}
+
+impl Visit<'_> {
+    pub fn new(occasion: Occasion) -> Self {
+        Self { occasion, class: None, incoming: 0, descriptors: Descriptors::Enough, struck: false }
+    }
+}
+
+impl<H: Host> Collector<H> {
+    /// What this nursery has taken so far. Outside the heap, that is the more of what was counted and measured.
+    pub(super) fn young_size(&self, lock: &Locked) -> Footprint {
+        let measured = self.memory.gauge(lock).young_growth(self.local.natives(lock));
+        Footprint { slots: self.heap.spent_bytes.get(), malloc: self.local.buffers.increase(lock).max(measured) }
+    }
+
+    /// What only a major can reclaim, and has come since the last. While nothing is promoted, survivors count too, so
+    /// that a program which has switched majors off is still told when it needs one.
+    pub(super) fn growth(&self, lock: &Locked) -> Footprint {
+        let waiting = if self.settings(lock).allow_full_mark { 0 } else { self.local.harvest(lock).survivors.bytes };
+        let slots = self.heap.old_objects.get().bytes + self.heap.old_garbage_bytes.get() + waiting;
+        let counted = self.local.buffers.change(lock).max(0) as u64;
+        Footprint {
+            slots: slots.saturating_sub(self.major.pacer(lock).live().slots),
+            malloc: counted.max(self.memory.gauge(lock).old_growth()),
+        }
+    }
+
+    /// Torture allows this much between collections, so that a short stretch of code can still expect none.
+    pub(super) fn has_spent_a_block(&self, _: &Locked) -> bool {
+        self.heap.spent_bytes.get() >= BLOCK_BYTES as u64
+    }
+
+    pub(super) fn state(&self, lock: &Locked, visit: &Visit, done: Done, now_ns: u64) -> State {
+        let settings = self.settings(lock);
+        let step = match settings.torture {
+            torture if torture.slices => StepSize::Least,
+            torture if torture.counted => StepSize::Counted,
+            _ => StepSize::Timed { target_ns: settings.pause_target.as_nanos() as u64 },
+        };
+        let young = self.young_size(lock);
+        State {
+            occasion: visit.occasion,
+            pace: Pace { step, allows_majors: settings.allow_full_mark, allows_slices: !settings.safe },
+            done,
+            young: self.young_state(lock, visit, young),
+            major: self.major_state(lock, visit, young.total() + visit.incoming, now_ns),
+            needs_room: self.is_collecting(lock) && visit.class.is_some_and(|class| !self.heap.has_swept_block(class)),
+            rested_ns: self.checkpoints.rested_ns(lock),
+            surplus: self.memory.surplus(lock) as u64,
+        }
+    }
+
+    fn young_state(&self, lock: &Locked, visit: &Visit, young: Footprint) -> YoungState {
+        let (size, sweep) = (self.local.nursery_size(lock), self.local.sweep(lock));
+        let slots = young.slots as f64 / size.slots as f64;
+        let [malloc, with_incoming] = [0, visit.incoming].map(|more| (young.malloc + more) as f64 / size.malloc as f64);
+        let descriptors = f64::from(visit.descriptors == Descriptors::WantMinor);
+        YoungState {
+            filled: slots.max(malloc).max(descriptors).max(f64::from(visit.struck)),
+            cause: if malloc >= 1.0 || (slots < 1.0 && visit.incoming > 0) { Cause::Malloc } else { Cause::Newobj },
+            filling: slots.max(with_incoming).max(descriptors),
+            unswept: sweep.map_or(0, |_| self.heap.unswept_blocks() as u64),
+            queued: sweep.map_or(0, |sweep| sweep.queued_blocks),
+            queued_ns: sweep.map_or(0, |sweep| sweep.queued_ns),
+        }
+    }
+
+    fn major_state(&self, lock: &Locked, visit: &Visit, young_bytes: u64, now_ns: u64) -> MajorState {
+        // Growth is known only after each minor. Expecting it as the nursery fills spreads the debt over that time.
+        let progress = || {
+            let last = self.local.harvest(lock);
+            let rate = (last.promoted.total() as f64 / last.allocated.total().max(1) as f64).min(1.0);
+            self.major.progress(lock, &self.heap, (young_bytes as f64 * rate) as u64)
+        };
+        match self.major.phase(lock) {
+            Phase::Closed { due } => {
+                let (pacer, growth) = (self.major.pacer(lock), self.growth(lock));
+                let by_clock = pacer.due_at_ns(growth).is_some_and(|due_ns| now_ns >= due_ns);
+                let by_torture = self.settings(lock).torture.slices && self.has_spent_a_block(lock);
+                let urgent = match () {
+                    _ if self.is_short_of_room(lock, visit, now_ns) => MajorBy::Nofree,
+                    _ if by_clock || by_torture => MajorBy::Oldgen,
+                    _ => MajorBy::None,
+                };
+                MajorState::Closed { due, urgent, mark_ns: pacer.mark_ns(self.heap.old_objects.get().bytes) }
+            }
+            Phase::Marking { drained, .. } => MajorState::Marking { progress: progress(), drained },
+            Phase::Sweeping { cursor, end, .. } => MajorState::Sweeping { progress: (cursor < end).then(progress) },
+        }
+    }
+
+    /// Whether the memory limit, or that on descriptors, asks for a major.
+    pub(super) fn is_short_of_room(&self, lock: &Locked, visit: &Visit, now_ns: u64) -> bool {
+        let limit = self.memory.limit(lock);
+        visit.descriptors == Descriptors::WantMajor
+            || (limit.reading().is_some()
+                && limit.wants_major(now_ns, self.growth(lock).total(), &self.major.pacer(lock)))
+    }
+}

@@ -1,0 +1,71 @@
+//! Divides the account of malloc between the nursery and the old generation.
+//!
+//! The account drifts, by any amount and in either direction, so each figure here is a difference between two recent
+//! readings of it (bound 2).
+
+use std::cell::Cell;
+
+use crate::alloc::MallocAccount;
+use crate::token::{Locked, Stopped};
+
+/// Buffers in flight rise and fall. A fall of up to this part of the process is set against the rise that follows it;
+/// a larger one may be drift, and earns no more credit than that.
+const CREDIT: u64 = 8;
+
+#[derive(Default)]
+pub struct Buffers {
+    pub account: MallocAccount,
+    /// Net malloc as at the last collection, less what has been swept since.
+    settled: Cell<i64>,
+    /// `settled` at the end of the last young sweep, and at the end of the last major.
+    stock: Cell<i64>,
+    base: Cell<i64>,
+}
+
+impl Buffers {
+    /// Net malloc since the last collection, leaving out what sweeping has freed.
+    pub fn increase(&self, _: &Locked) -> u64 {
+        (self.account.net() - self.settled.get()).max(0) as u64
+    }
+
+    /// How much more has outlived a collection and its sweep than at the end of the last major. It may be negative.
+    pub fn change(&self, _: &Locked) -> i64 {
+        self.stock.get() - self.base.get()
+    }
+
+    /// Net malloc since the last major, whether it is young, old or waiting to be swept.
+    pub fn unjudged(&self, _: &Locked) -> u64 {
+        (self.account.net() - self.base.get()).max(0) as u64
+    }
+
+    /// A program that frees its own buffers earns no credit against later ones.
+    pub fn cancel_credit(&self, _: &Locked) {
+        self.settled.update(|settled| settled.min(self.account.net()));
+    }
+
+    /// Runs a sweep, and returns the bytes that it freed.
+    pub fn sweeping<R>(&self, _: &Stopped, sweep: impl FnOnce() -> R) -> (R, u64) {
+        let before = self.account.freed();
+        let result = sweep();
+        let freed = self.account.freed() - before;
+        self.settled.update(|settled| settled - freed as i64);
+        (result, freed)
+    }
+
+    /// A major has been swept. Returns the change since the one before.
+    pub fn rebase(&self, _: &Stopped) -> i64 {
+        self.stock.set(self.settled.get());
+        self.settled.get() - self.base.replace(self.settled.get())
+    }
+
+    pub(super) fn settle(&self, _: &Stopped) {
+        self.settled.set(self.account.net());
+    }
+
+    /// Returns the growth since the last call.
+    pub(super) fn take_stock(&self, _: &Stopped, process_bytes: u64) -> u64 {
+        let settled = self.settled.get();
+        self.base.update(|base| base.min(settled + (process_bytes / CREDIT) as i64));
+        (settled - self.stock.replace(settled)).max(0) as u64
+    }
+}

@@ -1,0 +1,129 @@
+//! The young generation, and the mutators that allocate in it. Today all of them share one.
+
+mod buffers;
+mod mutators;
+
+use std::cell::Cell;
+
+pub use buffers::Buffers;
+pub use mutators::Mutators;
+
+use crate::config::Tuning;
+use crate::heap::Heap;
+use crate::policy::{Footprint, Minor, Nursery, Prices, Promoter, Tenure};
+use crate::stats::cycle::Kind;
+use crate::token::{Guarded, Locked, Stopped};
+use crate::trace::{Census, Remembered};
+use crate::units::Amount;
+
+/// The sweep of the young garbage that a collection found. It ends before the next collection starts.
+#[derive(Clone, Copy, Debug)]
+pub struct YoungSweep {
+    /// A minor is open for as long as its sweep is.
+    pub kind: Kind,
+    pub queued_blocks: u64,
+    pub queued_ns: u64,
+}
+
+/// What the last nursery came to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Harvest {
+    pub allocated: Footprint,
+    /// The growth of the old generation. That of malloc is known only after the sweep, and is the last one known.
+    pub promoted: Footprint,
+    /// Survivors that are still young.
+    pub survivors: Amount,
+    /// The process's CPU time when it ended.
+    pub cpu_ns: u64,
+}
+
+pub struct Local {
+    pub mutators: Mutators,
+    pub remembered: Remembered,
+    pub buffers: Buffers,
+    nursery: Guarded<Nursery>,
+    promoter: Guarded<Promoter>,
+    natives: Cell<u64>,
+    harvest: Cell<Harvest>,
+    sweep: Cell<Option<YoungSweep>>,
+}
+
+impl Local {
+    pub fn new(heap: &Heap, tuning: &Tuning) -> Self {
+        Self {
+            mutators: Mutators::default(),
+            remembered: Remembered::new(heap),
+            buffers: Buffers::default(),
+            nursery: Guarded::new(Nursery::new(tuning)),
+            promoter: Guarded::default(),
+            natives: Cell::new(0),
+            harvest: Cell::default(),
+            sweep: Cell::new(None),
+        }
+    }
+
+    pub fn nursery_size(&self, lock: &Locked) -> Footprint {
+        self.nursery.read(lock).size()
+    }
+
+    pub fn tenure(&self, lock: &Locked) -> Tenure {
+        self.promoter.read(lock).tenure()
+    }
+
+    pub fn harvest(&self, _: &Locked) -> Harvest {
+        self.harvest.get()
+    }
+
+    pub fn sweep(&self, _: &Locked) -> Option<YoungSweep> {
+        self.sweep.get()
+    }
+
+    /// The native objects in this nursery.
+    pub fn natives(&self, _: &Locked) -> u64 {
+        self.natives.get()
+    }
+
+    pub fn add_natives(&self, _: &Locked, count: u64) {
+        self.natives.update(|natives| natives + count);
+    }
+
+    pub fn squeeze(&self, lock: &Locked, room: Option<u64>) {
+        self.nursery.write(lock).squeeze(room);
+    }
+
+    /// Keeps the nursery in proportion to what a major has left.
+    pub fn fit(&self, lock: &Locked, live: Footprint) {
+        self.nursery.write(lock).fit(live.slots + self.harvest.get().survivors.bytes, live.total());
+    }
+
+    /// A collection is about to trace what has been `allocated`. The caches have been retired.
+    pub fn end_nursery(&self, world: &Stopped, allocated: Footprint, cpu_ns: u64) {
+        self.nursery.write(world).emptied(allocated.slots);
+        self.natives.set(0);
+        self.buffers.settle(world);
+        self.harvest.update(|harvest| Harvest { allocated, cpu_ns, ..harvest });
+    }
+
+    /// That collection has aged the survivors, and queued the rest.
+    pub fn start_sweep(&self, _: &Stopped, census: &Census, sweep: YoungSweep) {
+        let promoted = Footprint { slots: census.promoted.bytes, ..self.harvest.get().promoted };
+        self.harvest.update(|harvest| Harvest { promoted, survivors: census.aged, ..harvest });
+        self.sweep.set(Some(sweep));
+    }
+
+    /// Returns by how much the buffers that outlive collections have grown.
+    pub fn end_sweep(&self, world: &Stopped, process_bytes: u64) -> u64 {
+        let malloc = self.buffers.take_stock(world, process_bytes);
+        self.harvest.update(|harvest| Harvest { promoted: Footprint { malloc, ..harvest.promoted }, ..harvest });
+        self.sweep.set(None);
+        malloc
+    }
+
+    /// Learns from a minor that followed a whole nursery.
+    pub fn adapt(&self, world: &Stopped, minor: &Minor, prices: &Prices, target_ns: u64) {
+        self.promoter.write(world).observe(minor, prices);
+        let mut nursery = self.nursery.write(world);
+        nursery.adapt(minor, prices, target_ns);
+        self.remembered.allow_rescans(world, nursery.rescans() as usize);
+    }
+}

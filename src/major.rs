@@ -1,0 +1,160 @@
+//! The major: its phase, its grey set, and the pacer that says when the next is due.
+
+use std::cell::{Cell, Ref};
+
+use crate::config::Tuning;
+use crate::heap::Heap;
+use crate::policy::{self, Footprint, Moment, Pacer, Progress};
+use crate::stats::cycle::{MajorBy, Stage};
+use crate::token::{Guarded, Locked, Stopped};
+use crate::trace::Grey;
+use crate::units::BlockId;
+
+/// What an open major has measured so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Run {
+    pub mark_ns: u64,
+    pub cost_ns: u64,
+    /// The growth that this phase is allowed, and how much of that has come.
+    runway: u64,
+    spent: u64,
+    /// All growth since the major started.
+    pub floating: u64,
+    /// The growth that marking had to judge, and how much of it the sweep has found dead.
+    pub growth: u64,
+    pub dead_growth: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Phase {
+    /// `due` is why the next collection is to be a major.
+    Closed { due: MajorBy },
+    /// `drained` means that nothing was grey after the last slice, so the next minor tries to end it.
+    Marking { run: Run, drained: bool },
+    /// The sweep goes up the heap from index `cursor` to `end`. Then it waits for the young sweep.
+    Sweeping { run: Run, cursor: usize, end: usize },
+}
+
+pub struct Major {
+    pub grey: Grey,
+    phase: Cell<Phase>,
+    pacer: Guarded<Pacer>,
+}
+
+impl Major {
+    pub fn new(heap: &Heap, tuning: &Tuning, now: Moment) -> Self {
+        let phase = Cell::new(Phase::Closed { due: MajorBy::None });
+        Self { grey: Grey::new(heap), phase, pacer: Guarded::new(Pacer::new(tuning, now)) }
+    }
+
+    pub fn phase(&self, _: &Locked) -> Phase {
+        self.phase.get()
+    }
+
+    pub fn pacer<'a>(&'a self, lock: &'a Locked) -> Ref<'a, Pacer> {
+        self.pacer.read(lock)
+    }
+
+    pub fn is_open(&self, _: &Locked) -> bool {
+        !matches!(self.phase.get(), Phase::Closed { .. })
+    }
+
+    pub fn is_marking(&self, _: &Locked) -> bool {
+        matches!(self.phase.get(), Phase::Marking { .. })
+    }
+
+    /// Whether its sweep has blocks left to look at.
+    pub fn is_sweeping(&self, _: &Locked) -> bool {
+        matches!(self.phase.get(), Phase::Sweeping { cursor, end, .. } if cursor < end)
+    }
+
+    pub fn due(&self, _: &Locked) -> MajorBy {
+        if let Phase::Closed { due } = self.phase.get() { due } else { MajorBy::None }
+    }
+
+    /// Makes the next collection a major, unless one is open or due already.
+    pub fn ask(&self, _: &Locked, reason: MajorBy) {
+        if let Phase::Closed { due: MajorBy::None } = self.phase.get() {
+            self.phase.set(Phase::Closed { due: reason });
+        }
+    }
+
+    /// Asks the pacer, after a collection and its sweep.
+    pub fn review(&self, world: &Stopped, now: Moment, growth: Footprint, unprotected: u64) {
+        let mut pacer = self.pacer.write(world);
+        pacer.review(now);
+        self.ask(world, pacer.due(growth, unprotected));
+    }
+
+    /// `pending` is the growth that the current nursery is expected to bring.
+    pub fn progress(&self, lock: &Locked, heap: &Heap, pending: u64) -> Progress {
+        let (run, done, total) = match self.phase.get() {
+            Phase::Closed { .. } => return Progress::default(),
+            Phase::Marking { run, .. } => (run, self.grey.black(lock).bytes, heap.old_objects.get().bytes),
+            Phase::Sweeping { run, cursor, end } => (run, cursor as u64, end as u64),
+        };
+        Progress { done, total, spent: run.spent + pending, runway: run.runway }
+    }
+
+    fn change_run(&self, change: impl FnOnce(&mut Run)) {
+        let mut phase = self.phase.get();
+        if let Phase::Marking { run, .. } | Phase::Sweeping { run, .. } = &mut phase {
+            change(run);
+            self.phase.set(phase);
+        }
+    }
+
+    pub fn charge(&self, _: &Stopped, stage: Stage, cpu_ns: u64) {
+        self.change_run(|run| match stage {
+            Stage::Mark => (run.mark_ns, run.cost_ns) = (run.mark_ns + cpu_ns, run.cost_ns + cpu_ns),
+            Stage::Sweep => run.cost_ns += cpu_ns,
+            Stage::Compact => {}
+        });
+    }
+
+    /// The old generation has grown.
+    pub fn spend(&self, _: &Stopped, bytes: u64) {
+        self.change_run(|run| (run.spent, run.floating) = (run.spent + bytes, run.floating + bytes));
+    }
+
+    pub fn note_dead_growth(&self, _: &Stopped, bytes: u64) {
+        self.change_run(|run| run.dead_growth += bytes);
+    }
+
+    pub fn start(&self, world: &Stopped, runway: u64) {
+        assert!(!self.is_open(world), "a major's sweep ends before the next starts");
+        self.phase.set(Phase::Marking { run: Run { runway, ..Run::default() }, drained: false });
+    }
+
+    pub fn set_drained(&self, _: &Stopped, drained: bool) {
+        let Phase::Marking { run, .. } = self.phase.get() else { unreachable!("only marking has slices") };
+        self.phase.set(Phase::Marking { run, drained });
+    }
+
+    /// Sweeping costs less than marking, and is what brings the memory back, so it gets half of the runway.
+    pub fn start_sweep(&self, _: &Stopped, heap: &Heap, growth: u64) {
+        let Phase::Marking { run, .. } = self.phase.get() else { unreachable!("a sweep follows marking") };
+        let run = Run { runway: run.runway.div_ceil(2), spent: 0, growth, ..run };
+        self.phase.set(Phase::Sweeping { run, cursor: 0, end: heap.arena.extent() });
+    }
+
+    /// The next block to sweep, and how far the cursor moved to find it. Those with young garbage are left to the young
+    /// sweep, and those above `end` had no objects when marking ended.
+    pub fn next_block(&self, _: &Stopped, heap: &Heap) -> Option<(BlockId, usize)> {
+        let Phase::Sweeping { run, cursor, end } = self.phase.get() else { return None };
+        let waits = |&id: &BlockId| heap.needs_sweep(id) && !heap.has_young_garbage(id);
+        let found = (cursor..end).filter_map(|index| heap.arena.block(index)).find(waits);
+        let after = found.map_or(end, |id| heap.arena.index_of(id) + 1);
+        self.phase.set(Phase::Sweeping { run, cursor: after, end });
+        found.map(|id| (id, after - cursor))
+    }
+
+    pub fn forked(&self, world: &Stopped, now: Moment) {
+        self.pacer.write(world).forked(now);
+    }
+
+    pub fn close(&self, world: &Stopped, now: Moment, measured: policy::Major) {
+        self.pacer.write(world).ended(now, measured);
+        self.phase.set(Phase::Closed { due: MajorBy::None });
+    }
+}

@@ -1,0 +1,246 @@
+//! The process's memory and descriptors as the system sees them: measuring them, the limit, and giving memory back.
+//!
+//! None of this belongs to a collection, or stops anybody.
+
+use std::cell::{Cell, Ref};
+
+use crate::config::{MemoryLimit, Tuning};
+use crate::heap::Heap;
+use crate::host::Host;
+use crate::os::cgroup::Cgroup;
+use crate::os::top_guard::TopGuard;
+use crate::os::trim::Trimmer;
+use crate::policy::{Budget, Gauge, Limit, Pacer, Reading, Scavenger, Tripwire};
+use crate::token::{Guarded, Locked};
+use crate::units::BLOCK_BYTES;
+
+/// How old a measurement may be: usually, and while native objects are being made or a nursery ends. One takes several
+/// microseconds, and a program can touch only a few megabytes in the shorter time.
+pub const CALM_NS: u64 = 20_000_000;
+pub const ALERT_NS: u64 = 2_000_000;
+/// How often the limit is read: when it is pressing, when it is not, and when there is none. A cgroup's files take tens
+/// of microseconds.
+const READING_NS: [u64; 3] = [10_000_000, 50_000_000, 1_000_000_000];
+/// 2 MB, which the kernel takes back in a fraction of a millisecond.
+const RELEASE_STEP: usize = 32;
+/// A block, and the side tables that are written for it.
+const BLOCK_FOOTPRINT: u64 = (BLOCK_BYTES + BLOCK_BYTES / 32) as u64;
+
+/// What the collector holds that it could do without, for a reading of the limit.
+#[derive(Clone, Copy, Debug)]
+pub struct Holdings {
+    /// Free slots, the nursery and the old generation's growth.
+    pub reclaimable: u64,
+    /// What a whole nursery takes.
+    pub young: u64,
+}
+
+/// What a look at the descriptors calls for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Descriptors {
+    #[default]
+    Enough,
+    WantMinor,
+    WantMajor,
+}
+
+pub struct Memory {
+    gauge: Guarded<Gauge>,
+    /// When memory was last measured, and all that was resident then.
+    measured: Cell<Option<(u64, u64)>>,
+    tripwire: Cell<Tripwire>,
+    /// False once it has tripped, until finalizers have had time to close what the minor found.
+    armed: Cell<bool>,
+
+    limit: Guarded<Limit>,
+    cgroup: Option<Cgroup>,
+    next_reading_ns: Cell<u64>,
+    warned_of_limit: Cell<bool>,
+
+    scavenger: Guarded<Scavenger>,
+    top_guard: Guarded<TopGuard>,
+    pub trimmer: Trimmer,
+    trimmer_ns: Cell<u64>,
+}
+
+/// Measuring.
+impl Memory {
+    pub fn new(tuning: &Tuning, now_ns: u64) -> Self {
+        Self {
+            gauge: Guarded::default(),
+            measured: Cell::new(None),
+            tripwire: Cell::default(),
+            armed: Cell::new(false),
+            limit: Guarded::default(),
+            cgroup: Cgroup::discover(),
+            next_reading_ns: Cell::new(0),
+            warned_of_limit: Cell::new(false),
+            scavenger: Guarded::new(Scavenger::new(tuning, now_ns)),
+            top_guard: Guarded::default(),
+            trimmer: Trimmer::new(),
+            trimmer_ns: Cell::new(0),
+        }
+    }
+
+    pub fn gauge<'a>(&'a self, lock: &'a Locked) -> Ref<'a, Gauge> {
+        self.gauge.read(lock)
+    }
+
+    /// As last measured, or 0 if it cannot be.
+    pub fn resident_bytes(&self, _: &Locked) -> u64 {
+        self.measured.get().map_or(0, |(_, bytes)| bytes)
+    }
+
+    pub fn is_stale(&self, _: &Locked, now_ns: u64, age_ns: u64) -> bool {
+        self.measured.get().is_none_or(|(then_ns, _)| now_ns >= then_ns + age_ns)
+    }
+
+    /// `net` is the account of malloc, which stands in for the level in a process that has never been able to measure.
+    pub fn measure(&self, lock: &Locked, host: &impl Host, heap: &Heap, net: i64) {
+        let (resident, before) = (host.resident(), self.resident_bytes(lock));
+        let level = match resident {
+            Some(resident) => resident.anonymous.saturating_sub(heap.held_blocks() as u64 * BLOCK_FOOTPRINT),
+            None if before == 0 => net.max(0) as u64,
+            None => self.gauge(lock).level(),
+        };
+        self.gauge.write(lock).observe(level, net);
+        self.measured.set(Some((host.now_ns(), resident.map_or(before, |resident| resident.all))));
+    }
+
+    pub fn nursery_ended(&self, lock: &Locked, natives: u64, counted: u64, limit: u64) {
+        self.gauge.write(lock).nursery_ended(natives, counted, limit);
+        if counted >= limit {
+            self.top_guard.write(lock).place(self.trimmer.trims());
+        }
+    }
+
+    pub fn major_ended(&self, lock: &Locked) {
+        self.gauge.write(lock).major_ended();
+        self.armed.set(false);
+    }
+
+    pub fn check_descriptors(&self, _: &Locked, host: &impl Host) -> Descriptors {
+        let before = self.tripwire.get();
+        if self.armed.get() {
+            self.armed.set(!before.number.is_some_and(|number| host.descriptor_is_open(number)));
+            return if self.armed.get() { Descriptors::Enough } else { Descriptors::WantMinor };
+        }
+        let wire = Tripwire::place(host.descriptor_limit(), |number| host.descriptor_is_open(number));
+        self.tripwire.set(wire);
+        self.armed.set(true);
+        let rose = before.number.is_some_and(|before| wire.number.is_none_or(|number| number > before));
+        if rose && wire.is_scarce { Descriptors::WantMajor } else { Descriptors::Enough }
+    }
+}
+
+/// The limit.
+impl Memory {
+    pub fn limit<'a>(&'a self, lock: &'a Locked) -> Ref<'a, Limit> {
+        self.limit.read(lock)
+    }
+
+    pub fn restart_limit(&self, lock: &Locked) {
+        self.limit.write(lock).restart();
+    }
+
+    pub fn reading_is_due(&self, _: &Locked, now_ns: u64) -> bool {
+        now_ns >= self.next_reading_ns.get()
+    }
+
+    /// Memory has just been measured.
+    pub fn read_limit(&self, lock: &Locked, now_ns: u64, setting: MemoryLimit, holdings: Holdings, pacer: &Pacer) {
+        let own = self.resident_bytes(lock);
+        let usage = match setting {
+            MemoryLimit::Off => None,
+            MemoryLimit::Bytes(limit) => (own > 0).then_some((limit, own, false)),
+            MemoryLimit::Percent(percent) => (self.cgroup.as_ref().and_then(|cgroup| cgroup.read()))
+                .map(|usage| ((usage.limit as f64 * percent / 100.0) as u64, usage.used, true)),
+        };
+        let (reclaimable, young) = (holdings.reclaimable + self.gauge(lock).slack(), holdings.young);
+        let reading = usage.map(|(limit, used, shared)| Reading { limit, used, own, shared, reclaimable, young });
+        let mut limit = self.limit.write(lock);
+        limit.observe(now_ns, reading, pacer);
+        let calm = usize::from(!limit.is_pressing()) + usize::from(reading.is_none());
+        self.next_reading_ns.set(now_ns + READING_NS[calm]);
+    }
+
+    /// Says once if a major has shown that the limit cannot be kept. Returns true if it was the first to bring no relief.
+    pub fn judge_limit(&self, lock: &Locked, floating: u64) -> bool {
+        let mut limit = self.limit.write(lock);
+        if limit.major_ended(floating)
+            && let Some(reading) = limit.reading()
+            && !self.warned_of_limit.replace(true)
+        {
+            let megabytes = reading.limit >> 20;
+            crate::os::warn(format_args!(
+                "live data does not fit in the memory limit of {megabytes} MB; going over it"
+            ));
+        }
+        limit.has_just_failed()
+    }
+}
+
+/// Giving back.
+impl Memory {
+    /// Empty blocks that wait to be released.
+    pub fn surplus(&self, lock: &Locked) -> usize {
+        self.scavenger.read(lock).surplus()
+    }
+
+    /// Called at every checkpoint.
+    pub fn observe(&self, lock: &Locked, now_ns: u64, heap: &Heap, net: i64) {
+        let (empty, held, level) = (heap.empty_blocks(), heap.held_blocks(), self.gauge(lock).level());
+        if self.scavenger.write(lock).observe(now_ns, empty, held, net, level) {
+            self.request_trim(lock);
+        }
+    }
+
+    /// Over the limit, nothing waits to be found idle.
+    pub fn press(&self, lock: &Locked, now_ns: u64, spare_blocks: usize, net: i64) {
+        if self.limit(lock).is_exceeded() && self.scavenger.write(lock).press(now_ns, spare_blocks, net) {
+            self.request_trim(lock);
+        }
+    }
+
+    pub fn release_surplus(&self, lock: &Locked, host: &impl Host, heap: &Heap, budget: Budget) {
+        let mut released = 0;
+        while let blocks @ 1.. = self.surplus(lock).min(RELEASE_STEP) {
+            Self::release(lock, heap, blocks);
+            self.scavenger.write(lock).released(blocks);
+            released += blocks as u64;
+            if budget.is_spent(released, || host.now_ns()) {
+                break;
+            }
+        }
+    }
+
+    pub fn release(_: &Locked, heap: &Heap, mut blocks: usize) {
+        while let released @ 1.. = heap.release(blocks) {
+            blocks -= released;
+        }
+    }
+
+    pub fn trim_if_fallen(&self, lock: &Locked, net: i64) {
+        let level = self.gauge(lock).level();
+        if self.scavenger.write(lock).should_trim(net, level) {
+            self.request_trim(lock);
+        }
+    }
+
+    pub fn request_trim(&self, lock: &Locked) {
+        self.trimmer.request();
+        self.gauge.write(lock).trimmed();
+    }
+
+    pub fn trim_now(&self, lock: &Locked, net: i64) {
+        self.trimmer.trim_now();
+        self.scavenger.write(lock).trimmed(net);
+        self.gauge.write(lock).trimmed();
+    }
+
+    /// The CPU time that the trimmer's thread has taken since the last call.
+    pub fn take_trimmer_ns(&self, _: &Locked) -> u64 {
+        let total_ns = self.trimmer.cpu_ns();
+        total_ns - self.trimmer_ns.replace(total_ns)
+    }
+}

@@ -1,0 +1,279 @@
+//! Chooses the next step of work. A checkpoint takes steps until there is none, and so does `GC::Tally.idle`.
+//!
+//! Work is owed by the byte (bound 1). Marking, a major's sweep and a minor's sweep each have a *runway*: the growth
+//! that the heap is allowed while they last. Whatever share of its runway has been spent, that share of the work must
+//! have been done, and a step pays the difference however long it takes. So the pause target yields before memory does.
+//!
+//! Short of that, a major runs ahead of its debt by the clock, in a third of the time, so that debts are rare.
+
+use super::{Budget, MS, share};
+use crate::stats::cycle::{Cause, MajorBy};
+
+/// Enough to repay the cost of a pause, and few enough to be still in cache when they are reused.
+const SWEEP_BLOCKS: u64 = 4;
+/// A minor's sweep is over when this much of the next nursery has gone.
+const SWEPT_BY: f64 = 0.9;
+/// It also hurries after this long, or a program that has gone quiet would keep its garbage (bound 6).
+const SWEPT_WITHIN_NS: u64 = 500 * MS;
+/// An idle moment is used for a minor once this much of the nursery has gone.
+const IDLE_MINOR_FROM: f64 = 0.5;
+/// The work of a [`StepSize::Counted`] step: bytes to mark, and blocks to sweep or release.
+const COUNTED_BYTES: u64 = 64 << 10;
+const COUNTED_BLOCKS: u64 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    /// A size class needs a block.
+    Refill,
+    /// Any other checkpoint.
+    Poll,
+    /// The program has nothing to do until this time.
+    Idle { until_ns: u64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StepSize {
+    /// Half of this pause target: a step lands inside somebody's request, and may overrun on a large object.
+    Timed {
+        target_ns: u64,
+    },
+    /// For tests: a fixed amount of work, or the least that there is.
+    Counted,
+    Least,
+}
+
+/// How far some work has come, and how much of its runway has gone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    pub done: u64,
+    pub total: u64,
+    pub spent: u64,
+    pub runway: u64,
+}
+
+impl Progress {
+    pub fn is_overdue(self) -> bool {
+        self.spent >= self.runway
+    }
+
+    pub fn owed(self) -> u64 {
+        match self.is_overdue() {
+            true => u64::MAX,
+            false => ((self.total as f64 * share(self.spent, self.runway)) as u64).saturating_sub(self.done),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct YoungState {
+    /// The share of the nursery that has gone, by whichever of its limits is nearest; and which that is.
+    pub filled: f64,
+    pub cause: Cause,
+    /// The same share, counting the allocation that is about to be made.
+    pub filling: f64,
+    /// Blocks with young garbage: now, and when the last collection queued them.
+    pub unswept: u64,
+    pub queued: u64,
+    pub queued_ns: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum MajorState {
+    Closed {
+        /// Why the next collection is to be a major.
+        due: MajorBy,
+        /// Why one should start without waiting for the nursery to fill.
+        urgent: MajorBy,
+        /// How long its marking is expected to take.
+        mark_ns: u64,
+    },
+    /// `drained` means that nothing is grey, so that a minor can end it.
+    Marking { progress: Progress, drained: bool },
+    /// There is no progress to make once it only waits for the young sweep.
+    Sweeping { progress: Option<Progress> },
+}
+
+/// The settings that the scheduler goes by.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    pub step: StepSize,
+    /// `rgengc_allow_full_mark`.
+    pub allows_majors: bool,
+    /// False under `TALLY_SAFE`.
+    pub allows_slices: bool,
+}
+
+/// What this checkpoint has done of its own accord. It does each once; only debts make it do more.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Done {
+    collected: bool,
+    stepped: bool,
+    swept_young: bool,
+    made_room: bool,
+}
+
+impl Done {
+    pub fn note(&mut self, step: Step) {
+        match step {
+            Step::Minor { .. } | Step::Full { .. } => self.collected = true,
+            Step::StartMajor { .. } | Step::Mark(_) | Step::SweepOld(_) | Step::Release(_) => self.stepped = true,
+            Step::SweepYoung(_) => self.swept_young = true,
+            Step::MakeRoom(_) => self.made_room = true,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct State {
+    pub occasion: Occasion,
+    pub pace: Pace,
+    pub done: Done,
+    pub young: YoungState,
+    pub major: MajorState,
+    /// Whether the class that is being refilled would otherwise make the heap grow.
+    pub needs_room: bool,
+    /// When the program has run for long enough since the last step of a major, or of releasing.
+    pub rested_ns: u64,
+    /// Empty blocks that wait to be given back.
+    pub surplus: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// With `ending`, it also tries to end the major's marking within that budget.
+    Minor {
+        cause: Cause,
+        ending: Option<Budget>,
+    },
+    /// A major that is marked in one pause.
+    Full {
+        cause: Cause,
+        reason: MajorBy,
+    },
+    /// Unless a minor follows, it shades the roots itself.
+    StartMajor {
+        cause: Cause,
+        reason: MajorBy,
+        minor_follows: bool,
+    },
+    Mark(Budget),
+    SweepYoung(Budget),
+    SweepOld(Budget),
+    /// Sweeps for the major where the class that is being refilled is likeliest to find room.
+    MakeRoom(Budget),
+    Release(Budget),
+}
+
+/// The step to take, or `None` if the program should go on.
+pub fn next(state: &State, now_ns: u64) -> Option<Step> {
+    let choice = Choice { state, now_ns, idle: matches!(state.occasion, Occasion::Idle { .. }) };
+    let collection = choice.collection();
+    let young = if state.young.unswept > 0 { choice.young_sweep(collection.is_some()) } else { collection };
+    young.or_else(|| choice.major_work()).or_else(|| choice.release())
+}
+
+struct Choice<'a> {
+    state: &'a State,
+    now_ns: u64,
+    idle: bool,
+}
+
+impl Choice<'_> {
+    /// How long a step may take. In an idle moment other threads are still waiting, so the pause target applies.
+    fn step_ns(&self, target_ns: u64) -> u64 {
+        match self.state.occasion {
+            Occasion::Idle { until_ns } => target_ns.min(until_ns.saturating_sub(self.now_ns)),
+            _ => target_ns / 2,
+        }
+    }
+
+    /// A step of the usual size, or of `owed` if that is more. `counted` is its size in work.
+    fn budget(&self, owed: u64, counted: u64) -> Budget {
+        match self.state.pace.step {
+            _ if owed == u64::MAX => Budget::UNLIMITED,
+            StepSize::Timed { target_ns } => Budget { work: owed, until_ns: self.now_ns + self.step_ns(target_ns) },
+            StepSize::Counted => Budget::of_work(owed.max(counted)),
+            StepSize::Least => Budget::of_work(owed),
+        }
+    }
+
+    fn has_rested(&self) -> bool {
+        self.idle || (self.now_ns >= self.state.rested_ns && !self.state.done.stepped)
+    }
+
+    fn nursery_is_full(&self) -> bool {
+        self.state.young.filled >= if self.idle { IDLE_MINOR_FROM } else { 1.0 }
+    }
+
+    fn major_is_overdue(&self) -> bool {
+        matches!(self.state.major, MajorState::Marking { progress, .. } if progress.is_overdue())
+    }
+
+    /// The collection that would start, were the young sweep over.
+    fn collection(&self) -> Option<Step> {
+        let State { young, pace, done, .. } = *self.state;
+        let cause = if self.idle { Cause::Method } else { young.cause };
+        let may_collect = self.idle || !done.collected;
+        let full = may_collect && self.nursery_is_full();
+        let minor = |ending| Some(Step::Minor { cause, ending });
+        match self.state.major {
+            MajorState::Marking { drained: true, .. } if self.major_is_overdue() => minor(Some(Budget::UNLIMITED)),
+            MajorState::Marking { drained: true, .. } if full || (may_collect && self.has_rested()) => {
+                // The minor's own work takes the other half of the step.
+                let Budget { work, until_ns } = self.budget(0, COUNTED_BYTES);
+                minor(Some(Budget { work, until_ns: until_ns - until_ns.saturating_sub(self.now_ns) / 2 }))
+            }
+            MajorState::Closed { due, urgent, mark_ns } if may_collect && (self.idle || pace.allows_majors) => {
+                let reason = if due == MajorBy::None { urgent } else { due };
+                let starts = urgent != MajorBy::None || (due != MajorBy::None && (full || self.idle));
+                let fits = matches!(pace.step, StepSize::Timed { target_ns } if mark_ns <= self.step_ns(target_ns));
+                match starts {
+                    true if fits || !pace.allows_slices => Some(Step::Full { cause, reason }),
+                    true => Some(Step::StartMajor { cause, reason, minor_follows: full }),
+                    false => minor(None).filter(|_| full),
+                }
+            }
+            _ => minor(None).filter(|_| full),
+        }
+    }
+
+    /// Blocks are swept a few at a time, just before they are allocated in again.
+    fn young_sweep(&self, collection_waits: bool) -> Option<Step> {
+        let State { young, done, needs_room, occasion, .. } = *self.state;
+        let allowed = (young.queued as f64 * (1.0 - young.filling / SWEPT_BY)) as u64;
+        let owed = young.unswept.saturating_sub(if self.major_is_overdue() { 0 } else { allowed });
+        // Whoever is not after a block is after the buffers, and those of one block may be all that malloc needs.
+        let least = if occasion == Occasion::Refill { SWEEP_BLOCKS } else { 1 };
+        let hurried = collection_waits || self.now_ns.saturating_sub(young.queued_ns) >= SWEPT_WITHIN_NS;
+        Some(Step::SweepYoung(match () {
+            _ if self.idle || (hurried && !done.swept_young) => self.budget(owed, COUNTED_BLOCKS),
+            _ if owed >= least.min(young.unswept) || (needs_room && !done.swept_young) => {
+                Budget::of_work(owed.max(least))
+            }
+            _ => return None,
+        }))
+    }
+
+    fn major_work(&self) -> Option<Step> {
+        let wanted = |progress: Progress| self.has_rested() || progress.owed() > 0;
+        match self.state.major {
+            MajorState::Marking { drained: false, .. } if !self.state.pace.allows_slices => {
+                Some(Step::Mark(Budget::UNLIMITED))
+            }
+            MajorState::Marking { drained: false, progress } if wanted(progress) => {
+                Some(Step::Mark(self.budget(progress.owed(), COUNTED_BYTES)))
+            }
+            MajorState::Sweeping { progress: Some(progress) } if wanted(progress) => {
+                Some(Step::SweepOld(self.budget(progress.owed(), COUNTED_BLOCKS)))
+            }
+            MajorState::Sweeping { progress: Some(_) } if self.state.needs_room && !self.state.done.made_room => {
+                Some(Step::MakeRoom(self.budget(0, COUNTED_BLOCKS)))
+            }
+            _ => None,
+        }
+    }
+
+    fn release(&self) -> Option<Step> {
+        (self.state.surplus > 0 && self.has_rested()).then(|| Step::Release(self.budget(0, COUNTED_BLOCKS)))
+    }
+}

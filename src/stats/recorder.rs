@@ -1,0 +1,278 @@
+//! Is told what the collector does, and keeps the records and totals that users read. No decision depends on it.
+
+use super::cycle::{Boundary, Cycle, Kind, Level, PauseKind, Stage};
+use super::ledger::Ledger;
+use super::pauses::Pauses;
+use super::profiler::Profiler;
+use super::views::{Counts, Latest, State};
+use crate::config::Settings;
+use crate::units::Amount;
+
+/// The heap at one moment: the ledger's columns, the blocks in use, and their slots.
+#[derive(Clone, Copy, Debug)]
+pub struct Survey {
+    pub boundary: Boundary,
+    pub pages: u64,
+    pub slots: u64,
+}
+
+/// What only the collector can tell of the moment when a collection closes.
+#[derive(Clone, Copy, Debug)]
+pub struct Closing {
+    pub now_ns: u64,
+    pub malloc_allocated: u64,
+    pub malloc_freed: u64,
+    pub rss: u64,
+}
+
+/// Since boot, apart from `marked_slots`, which is the last collection's.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals {
+    pub counts: Counts,
+    pub outside_ns: u64,
+    pub marked_slots: u64,
+    pub promoted_bytes: u64,
+    pub compactions: u64,
+    pub moved_objects: u64,
+    pub major_slices: u64,
+    pub minor_objects_scanned: u64,
+    pub minor_blocks_visited: u64,
+}
+
+pub struct Recorder {
+    pub ledger: Ledger,
+    pub profiler: Profiler,
+    pub pauses: Pauses,
+    /// `GC.measure_total_time`.
+    pub measures_time: bool,
+    boot_ns: u64,
+    pid: u32,
+    totals: Totals,
+    /// The collections that each mutator started, in order of id.
+    mutators: Vec<(u64, Counts)>,
+    started: u64,
+    /// The open minor and major, and how long each has had of the current pause.
+    open: [Option<Cycle>; 2],
+    shares_ns: [Option<u64>; 2],
+    /// This pause's wait for other mutators, until the first collection to be settled takes it.
+    stop_ns: u64,
+    /// The collection that the latest pause was about.
+    subject: Latest,
+}
+
+impl Recorder {
+    pub fn new(settings: &Settings, boot_ns: u64) -> Self {
+        Self {
+            ledger: Ledger::new(settings),
+            profiler: Profiler::default(),
+            pauses: Pauses::default(),
+            measures_time: true,
+            boot_ns,
+            pid: std::process::id(),
+            totals: Totals::default(),
+            mutators: Vec::new(),
+            started: 0,
+            open: [None; 2],
+            shares_ns: [None; 2],
+            stop_ns: 0,
+            subject: Latest::default(),
+        }
+    }
+
+    pub fn totals(&self) -> &Totals {
+        &self.totals
+    }
+
+    pub fn counts_of(&self, mutator: u64) -> Counts {
+        self.position(mutator).map(|index| self.mutators[index].1).unwrap_or_default()
+    }
+
+    /// All but `need_major_by` and the counts of weak references.
+    pub fn latest(&self) -> Latest {
+        let state = match self.open.each_ref().map(|cycle| cycle.as_ref().map(|cycle| cycle.marked)) {
+            [None, None] => State::None,
+            [Some(false), _] | [_, Some(false)] => State::Marking,
+            _ => State::Sweeping,
+        };
+        Latest { state, ..self.subject }
+    }
+
+    fn position(&self, mutator: u64) -> Option<usize> {
+        self.mutators.binary_search_by_key(&mutator, |&(id, _)| id).ok()
+    }
+
+    /// Changes the process's counts and those of one mutator together.
+    fn count(&mut self, mutator: u64, change: impl Fn(&mut Counts)) {
+        change(&mut self.totals.counts);
+        if let Some(index) = self.position(mutator) {
+            change(&mut self.mutators[index].1);
+        }
+    }
+
+    fn cycle(&mut self, kind: Kind) -> &mut Cycle {
+        self.open[kind as usize].as_mut().expect("the collection is open")
+    }
+
+    pub fn mutator_started(&mut self, id: u64) {
+        self.mutators.push((id, Counts::default()));
+    }
+
+    pub fn mutator_ended(&mut self, id: u64) {
+        self.mutators.retain(|&(other, _)| other != id);
+    }
+
+    pub fn forked(&mut self) {
+        self.pid = std::process::id();
+    }
+
+    /// `cycle` has what is known at the start, apart from its number and uptime.
+    pub fn opened(&mut self, kind: Kind, cycle: Cycle, now_ns: u64) {
+        let level = Level { capacity: cycle.mark_start.capacity, used: cycle.mark_start.used };
+        let uptime_ns = now_ns - self.boot_ns;
+        let cycle = Cycle { start_sequence: self.started, uptime_ns, high: level, low: level, ..cycle };
+        self.started += 1;
+        self.count(cycle.ractor, |counts| match (kind, cycle.global) {
+            (Kind::Minor, false) => counts.minor += 1,
+            (Kind::Major, false) => counts.major += 1,
+            (Kind::Minor, true) => counts.global_minor += 1,
+            (Kind::Major, true) => counts.global_major += 1,
+        });
+        self.profiler.open(&cycle);
+        assert!(self.open[kind as usize].replace(cycle).is_none(), "a {kind:?} is already open");
+        self.attended(kind);
+        probe::probe!(tally, collection_start, cycle.start_sequence, kind as u8, cycle.cause as u8);
+    }
+
+    /// The current pause is about this collection.
+    pub fn attended(&mut self, kind: Kind) {
+        let Cycle { cause, major_by, have_finalizer, immediate_sweep, .. } = *self.cycle(kind);
+        self.subject =
+            Latest { collected: true, cause, major_by, have_finalizer, immediate_sweep, ..Latest::default() };
+    }
+
+    /// Extends the open collections' highs and lows.
+    pub fn reached(&mut self, Level { capacity, used }: Level) {
+        for Cycle { high, low, .. } in self.open.iter_mut().flatten() {
+            *high = Level { capacity: high.capacity.max(capacity), used: high.used.max(used) };
+            *low = Level { capacity: low.capacity.min(capacity), used: low.used.min(used) };
+        }
+    }
+
+    pub fn traced_young(&mut self, objects: u64, blocks: u64) {
+        self.totals.minor_objects_scanned += objects;
+        self.totals.minor_blocks_visited += blocks;
+    }
+
+    pub fn promoted(&mut self, bytes: u64) {
+        self.totals.promoted_bytes += bytes;
+    }
+
+    pub fn sliced(&mut self) {
+        self.totals.major_slices += 1;
+        self.attended(Kind::Major);
+    }
+
+    pub fn marked(&mut self, kind: Kind, heap: Survey, kept: Amount) {
+        self.totals.marked_slots = kept.objects;
+        let cycle = self.cycle(kind);
+        cycle.mark_end = Boundary { live: kept.bytes, ..heap.boundary };
+        (cycle.marked, cycle.pages, cycle.slots) = (true, heap.pages, heap.slots);
+        (cycle.live_objects, cycle.live_bytes) = (kept.objects, kept.bytes);
+        probe::probe!(tally, mark_end, cycle.start_sequence, kept.bytes, heap.boundary.garbage);
+    }
+
+    pub fn made_zombies(&mut self, kind: Kind) {
+        self.cycle(kind).have_finalizer = true;
+    }
+
+    /// After a compaction, the sweep's end has been recorded already.
+    pub fn swept(&mut self, kind: Kind, heap: Survey) {
+        self.reached(Level { capacity: heap.boundary.capacity, used: heap.boundary.used });
+        let cycle = self.cycle(kind);
+        if !cycle.compacted {
+            cycle.sweep_end = Boundary { live: cycle.mark_end.live, ..heap.boundary };
+            (cycle.pages, cycle.slots) = (heap.pages, heap.slots);
+        }
+        self.attended(kind);
+    }
+
+    pub fn compacted(&mut self, end: Boundary, moved: u64) {
+        self.totals.compactions += 1;
+        self.totals.moved_objects += moved;
+        self.reached(Level { capacity: end.capacity, used: end.used });
+        let cycle = self.cycle(Kind::Major);
+        (cycle.compacted, cycle.moved_objects) = (true, moved);
+        (cycle.compact_start, cycle.compact_end) = (cycle.sweep_end, end);
+        // Until the stubs were freed, each moved object had two slots.
+        cycle.high.used = cycle.high.used.max(end.allocated - cycle.sweep_end.reclaimed);
+    }
+
+    pub fn closed(&mut self, kind: Kind, closing: Closing) {
+        self.settle(kind);
+        let Totals { counts, outside_ns, promoted_bytes, .. } = self.totals;
+        let cycle = Cycle {
+            pid: self.pid.into(),
+            end_uptime_ns: closing.now_ns - self.boot_ns,
+            malloc_allocated: closing.malloc_allocated,
+            malloc_freed: closing.malloc_freed,
+            promoted: promoted_bytes,
+            rss: closing.rss,
+            total_time_ns: counts.marking_ns + counts.sweeping_ns,
+            outside_time_ns: outside_ns,
+            ..self.open[kind as usize].take().expect("the collection is open")
+        };
+        probe::probe!(tally, collection_end, cycle.start_sequence, cycle.sweep_end.used, cycle.cpu_ns.total());
+        self.profiler.update(&cycle, true);
+        self.ledger.push(&cycle);
+    }
+
+    pub fn pause_began(&mut self, stop_ns: u64) {
+        self.stop_ns = stop_ns;
+    }
+
+    /// A part of the current pause has gone to one stage of one collection.
+    pub fn charged(&mut self, kind: Kind, stage: Stage, cpu_ns: u64, wall_ns: u64) {
+        *self.shares_ns[kind as usize].get_or_insert(0) += wall_ns;
+        let cycle = self.cycle(kind);
+        cycle.cpu_ns.add(stage, cpu_ns);
+        cycle.wall_ns.add(stage, wall_ns);
+        let mutator = cycle.ractor;
+        if self.measures_time {
+            self.count(mutator, |counts| match stage {
+                Stage::Mark => counts.marking_ns += cpu_ns,
+                Stage::Sweep | Stage::Compact => counts.sweeping_ns += cpu_ns,
+            });
+        }
+    }
+
+    pub fn pause_ended(&mut self, pause: PauseKind, ns: u64) {
+        for kind in [Kind::Minor, Kind::Major] {
+            if self.settle(kind)
+                && let Some(cycle) = &self.open[kind as usize]
+            {
+                self.profiler.update(cycle, cycle.marked);
+            }
+        }
+        self.pauses.record(pause, ns);
+    }
+
+    /// Adds this pause to a collection's record. Returns false if it has had no part in it.
+    fn settle(&mut self, kind: Kind) -> bool {
+        let Some(stopped_ns) = self.shares_ns[kind as usize].take() else { return false };
+        let stop_ns = std::mem::take(&mut self.stop_ns);
+        let cycle = self.cycle(kind);
+        cycle.pauses += 1;
+        cycle.stop_ns += stop_ns;
+        cycle.stopped_ns += stopped_ns;
+        cycle.pause_max_ns = cycle.pause_max_ns.max(stop_ns + stopped_ns);
+        true
+    }
+
+    /// Time has gone to work that belongs to no collection.
+    pub fn worked_outside(&mut self, mutator: u64, cpu_ns: u64) {
+        if self.measures_time {
+            self.totals.outside_ns += cpu_ns;
+            self.count(mutator, |counts| counts.sweeping_ns += cpu_ns);
+        }
+    }
+}

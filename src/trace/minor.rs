@@ -1,0 +1,71 @@
+//! The tracing of a minor.
+
+use super::Tracer;
+use super::walk::Walk;
+use crate::host::Host;
+use crate::policy::Promotion;
+use crate::token::Stopped;
+
+/// What a minor's tracing took. Times are the thread's CPU time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Effort {
+    pub scanned: u64,
+    /// Spent on young survivors, and on small old objects that were written to. A smaller nursery has fewer of both.
+    pub variable_ns: u64,
+    /// Spent on wide old objects that were written to, which cost the same however little was written.
+    pub rescan_ns: u64,
+}
+
+impl Tracer<'_> {
+    /// Sets `seen` on every young object that is reachable.
+    pub fn trace_young<H: Host>(self, _: &Stopped, host: &H, promotion: Promotion) -> Effort {
+        self.remembered.stores.restart(self.heap);
+        if self.grey.is_marking() {
+            self.minor::<H, true>(host, promotion)
+        } else {
+            self.minor::<H, false>(host, promotion)
+        }
+    }
+
+    fn minor<H: Host, const SHADE: bool>(self, host: &H, Promotion { tenure, logged }: Promotion) -> Effort {
+        let Self { heap, marker, remembered, grey } = self;
+        let started_ns = host.cpu_ns();
+        let walk = Walk::<H, true, SHADE>::new(self, host, &grey.work, logged);
+        remembered.logged.retain(heap, |child| {
+            walk.root(child);
+            !heap.old.has(child)
+        });
+        let mut scanned = walk.drain_work();
+        walk.set_tenure(tenure);
+
+        // Old parents go before the roots, for only they promote an unprotected child.
+        remembered.parents.drain(heap, |obj| marker.work.push(obj));
+        remembered.fresh.drain(heap, |obj| {
+            remembered.parents.insert(obj);
+            marker.work.push(obj);
+        });
+        scanned += walk.drain_work();
+        let stores_ns = host.cpu_ns() - started_ns;
+        let rescan_ns = walk.take_recurring_share(stores_ns);
+
+        // An unmarked one may be dead, and must not keep itself alive by shading its children.
+        let unshading = Walk::<H, true, false>::new(self, host, &grey.work, tenure);
+        scanned += remembered.unprotected_count.get();
+        remembered.unprotected.for_each(heap, |obj| match SHADE && heap.marked.has(obj) {
+            true => walk.scan(obj),
+            false => unshading.scan(obj),
+        });
+        remembered.young_anchors.retain(heap, |obj| {
+            walk.root(obj);
+            !heap.old.has(obj)
+        });
+        walk.roots();
+        walk.take_recurring_share(0);
+
+        let rooted_ns = host.cpu_ns();
+        scanned += walk.drain_work();
+        let closure_ns = host.cpu_ns() - rooted_ns;
+        let variable_ns = stores_ns - rescan_ns + closure_ns - walk.take_recurring_share(closure_ns);
+        Effort { scanned, variable_ns, rescan_ns }
+    }
+}

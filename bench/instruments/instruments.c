@@ -2,6 +2,7 @@
  * fast paths, and an object with one long mark function. */
 #include <ruby.h>
 #include <ruby/debug.h>
+#include "instruments.h"
 
 static size_t allocations, pauses;
 static VALUE state_key;
@@ -92,4 +93,6 @@ Init_instruments(void)
     rb_define_module_function(module, "allocate", allocate, 1);
     rb_define_module_function(module, "barrier", barrier, 3);
     rb_define_module_function(module, "hold", hold, 1);
+    define_timeline(module);
+    define_poller(module);
 }

@@ -2,6 +2,7 @@
 
 require_relative "program/histogram"
 require_relative "program/memory"
+require_relative "program/meter"
 require_relative "program/pauses"
 require_relative "program/steps"
 require_relative "program/toggle"
@@ -44,6 +45,7 @@ module Program
     #   seconds=N             run for that long
     #   toggle=FEATURE        switch a feature on and off between blocks of steps; see Toggle
     #   footprint=1           take no timed step, and give the RSS of the live data
+    #   timeline=1            give the worst shares of time that any collector's pauses took; see Timeline
     def measure(count, warmup: 0, &step)
       first = warmup.zero? ? 0 : scaled(warmup)
       first.times(&step)
@@ -64,3 +66,5 @@ module Program
     end
   end
 end
+
+require_relative "program/timeline" if Program.text(:timeline)

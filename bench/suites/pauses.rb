@@ -33,18 +33,20 @@ module Driver
       end
     end
 
-    def through_majors(job, majors) = job.with_arguments(majors:, cap: options.cap || job.arguments[:cap])
+    def through_majors(job, majors) = job.with_arguments(majors:, timeline: 1, cap: options.cap || job.arguments[:cap])
 
     def present
       latencies
       plot(:latency, :curve)
       against_default
+      against_base if results.peers.include?("base")
       own_pauses
       against_unsliced
     end
 
     def latencies
       report.medians({ **COSTS, "Steps" => :steps, "Majors" => :majors, **LATENCIES })
+      report.medians(TIMELINE)
       report.medians(OWN, peers: results.peers - ["default"])
       capped = results.runs.select { |run| run[:capped] }
       return if capped.empty?
@@ -62,9 +64,17 @@ module Driver
       report.at_most("rails: p99.9", across_majors("rails", :p999_ms), 1.0)
     end
 
+    def against_base
+      results.cases.grep(/1GB|rails/).each do |name|
+        report.at_most("#{name}: longest step, over base", across_majors(name, :max_ms, "base"), 1.5)
+      end
+    end
+
     # A run that the cap stopped before tally's first major had ended would flatter it.
-    def across_majors(name, key)
-      results.ratio(name, key) if results.of(name, "tally").all? { |run| !run[:capped] || run[:majors] > 1 }
+    def across_majors(name, key, base = "default")
+      return unless results.of(name, "tally").all? { |run| !run[:capped] || run[:majors] > 1 }
+
+      results.ratio(name, key, "tally", base)
     end
 
     def own_pauses
@@ -98,7 +108,6 @@ module Driver
 
     def measure
       jobs = KINDS.to_h { |kind| [kind, through_majors(Job.of("programs/indivisible.rb", with: kind, cap: 4), 2)] }
-      peers("default", "tally").each { |peer| System.need_instruments(peer.ruby) }
       compare(chosen(jobs), peers("default", "tally"), runs: 1)
     end
 

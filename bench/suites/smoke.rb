@@ -16,7 +16,8 @@ module Driver
 
     def run
       @counts = Hash.new(0)
-      jobs = chosen(WORKLOADS.merge(HELD_OUT))
+      all = WORKLOADS.merge(HELD_OUT, IN_FLIGHT, SERVERS)
+      jobs = chosen(all.select { |_, job| options.servers || job.libraries != :servers })
       jobs = jobs.merge("rails-compacted" => WORKLOADS["rails"].with_arguments(compact: 1)) if options.compact
       Dir.mktmpdir("tally-smoke") do |directory|
         jobs.each { |name, job| test(name, job.with_arguments(size: SIZE * options.size), directory) }

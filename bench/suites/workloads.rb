@@ -1,23 +1,28 @@
 # frozen_string_literal: true
 
-require_relative "../lib/driver/suite"
+require_relative "../lib/driver/paired_suite"
 require_relative "../lib/driver/workloads"
 
 module Driver
   # Throughput, memory and step latency of whole programs.
-  class Workloads < Suite
+  class Workloads < PairedSuite
     named "workloads", "the nine workloads under the default and tally (the suite run when none is named)"
 
     private
 
-    def measure = compare(chosen(WORKLOADS), peers("default", "tally"), runs: 5)
+    def measure = compare_and_pair(chosen(WORKLOADS), peers("default", "tally"), plain: 5, paired: 1)
 
-    def present
-      report.medians({ **COSTS, **LATENCIES })
-      report.ratios({ **COSTS, **LATENCIES })
+    def present_plain
+      super
       floors
-      plot(:latency, :curve)
       targets if (%w[default tally] - results.peers).empty?
+      against_base if (%w[base tally] - results.peers).empty?
+    end
+
+    def against_base
+      (results.cases & %w[cache rails]).each do |name|
+        report.at_most("#{name}: longest step, over base", results.ratio(name, :max_ms, "tally", "base"), 1.5)
+      end
     end
 
     # The floor is what the wall time would be if collecting were free.
@@ -84,7 +89,7 @@ module Driver
 
     def measure
       mmtk = File.exist?(System.library_path("mmtk")) ? ["mmtk"] : []
-      compare(chosen(WORKLOADS), peers("default", "tally", "tuned", *mmtk), runs: 3)
+      compare_and_pair(chosen(WORKLOADS), peers("default", "tally", "tuned", *mmtk), plain: 3, paired: 1)
     end
 
     def present
@@ -99,7 +104,7 @@ module Driver
 
     private
 
-    def measure = compare(chosen(HELD_OUT), peers("default", "tally"), runs: 3)
+    def measure = compare_and_pair(chosen(HELD_OUT), peers("default", "tally"), plain: 3, paired: 1)
 
     def targets
       worst("GC time", 0.9) { |name| results.ratio(name, :gc_s) }

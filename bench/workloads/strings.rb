@@ -1,10 +1,11 @@
 # frozen_string_literal: true
 
 # Short-lived strings of 20 to 220 KB beside a million small kept ones. One step builds, copies and searches one.
+#   recent=N  how many of the latest are kept, in a ring
 require_relative "../lib/program"
 
 kept = Array.new(Program.scaled(1_000_000)) { |i| "kept string #{i}" }
-recent = Array.new(16)
+recent = Array.new(Program.number(:recent, 16))
 random = Random.new(1)
 line = "#{"x" * 999}\n"
 

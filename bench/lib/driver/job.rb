@@ -3,11 +3,13 @@
 require "json"
 require "open3"
 require_relative "system"
+require_relative "turns"
 
 module Driver
   Job = Data.define(:path, :arguments, :libraries, :trace)
 
   # A measured program with its arguments. `trace` is the number of seconds between samples of its RSS, if any.
+  # `libraries` is what it needs: true for bench/fetch-libraries, :servers for bench/fetch-servers, or :instruments.
   class Job
     def self.of(path, libraries: false, trace: nil, **arguments) = new(path, arguments, libraries, trace)
 
@@ -15,8 +17,36 @@ module Driver
 
     # Runs it in a fresh process and returns its figures, or {error:}.
     def run(peer, yjit:, wrapper: [])
-      System.need_libraries(peer.ruby) if libraries
-      output, errors, status, rss = capture(peer.environment, *wrapper, *command(peer, yjit))
+      prepare(peer)
+      figures(peer, yjit, *capture(peer.environment, *wrapper, *command(peer, yjit)))
+    end
+
+    # Runs it under all the peers at once, in turns on one core, and returns the figures of each.
+    # Any processes that serve it get the other cores.
+    def run_paired(peers, yjit:)
+      *others, core = Turns.cores
+      job = with_arguments(paired: 1, services_on: (others.empty? ? core : others.join(",")))
+      peers.each { |peer| prepare(peer) }
+      outcomes = Turns.run(peers.map { |peer| [peer.environment, *job.command(peer, yjit)] }, core:, limit_s: time_limit)
+      peers.zip(outcomes).map { |peer, outcome| figures(peer, yjit, outcome.output, outcome.errors, outcome.status) }
+    end
+
+    protected
+
+    def command(peer, yjit)
+      [peer.ruby, yjit ? "--yjit" : "--disable=yjit", *peer.flags, File.join(BENCH, path),
+       *arguments.map { |name, value| "#{name}=#{value}" }]
+    end
+
+    private
+
+    def prepare(peer)
+      System.need_libraries(peer.ruby) if libraries == true
+      System.need_servers(peer.ruby) if libraries == :servers
+      System.need_instruments(peer.ruby) if libraries == :instruments || arguments[:timeline]
+    end
+
+    def figures(peer, yjit, output, errors, status, rss = nil)
       return { error: failure(status, errors) } unless status.success?
 
       figures = JSON.parse(output.lines.last, symbolize_names: true)
@@ -26,17 +56,10 @@ module Driver
       figures.merge({ rss_trace: rss, stderr: (errors unless errors.empty?) }.compact)
     end
 
-    private
-
     def unwanted(peer) = ("default" if peer.modular?)
 
     # No program here needs ten minutes beyond the time that it was told to run for.
     def time_limit = 600 + arguments.fetch(:seconds, 0) + arguments.fetch(:cap, 0)
-
-    def command(peer, yjit)
-      [peer.ruby, yjit ? "--yjit" : "--disable=yjit", *peer.flags, File.join(BENCH, path),
-       *arguments.map { |name, value| "#{name}=#{value}" }]
-    end
 
     def capture(environment, *command)
       Open3.popen3(environment, *command) do |input, output, errors, child|

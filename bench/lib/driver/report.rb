@@ -26,21 +26,21 @@ module Driver
     end
 
     # One row for each case and peer. `columns` maps headings to keys.
-    def medians(columns, cases: results.cases, peers: results.peers)
-      rows = (results.pairs & cases.product(peers)).map do |name, peer|
-        [name, peer, *columns.values.map { |key| with_spread(name, peer, key) }]
+    def medians(columns, from: results, cases: from.cases, peers: from.peers)
+      rows = (from.pairs & cases.product(peers)).map do |name, peer|
+        [name, peer, *columns.values.map { |key| with_spread(name, peer, key, from:) }]
       end
       table(["Case", "Peer", *columns.keys], rows)
     end
 
     # One table for each peer but the first, with geometric means.
-    def ratios(columns)
-      results.peers.each do |peer|
-        base = results.base_of(peer)
+    def ratios(columns, from: results)
+      from.peers.each do |peer|
+        base = from.base_of(peer)
         next if base == peer
 
-        rows = results.cases.map { |name| [name, *columns.values.map { |key| results.ratio(name, key, peer, base) }] }
-        rows << ["geometric mean", *columns.values.map { |key| results.mean_ratio(key, peer, base) }]
+        rows = from.cases.map { |name| [name, *columns.values.map { |key| from.ratio(name, key, peer, base) }] }
+        rows << ["geometric mean", *columns.values.map { |key| from.mean_ratio(key, peer, base) }]
         table(["#{peer} / #{base}", *columns.keys], rows)
       end
     end
@@ -56,9 +56,9 @@ module Driver
 
     def at_least(what, value, limit) = target(what, value, "at least #{limit}") { value >= limit }
 
-    def with_spread(name, peer, key)
-      spread = results.spread(name, peer, key)
-      "#{show(results.median(name, peer, key))}#{" ±#{(spread * 100).round}%" if spread}"
+    def with_spread(name, peer, key, from: results)
+      spread = from.spread(name, peer, key)
+      "#{show(from.median(name, peer, key))}#{" ±#{(spread * 100).round}%" if spread}"
     end
 
     # Three significant digits.

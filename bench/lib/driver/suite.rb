@@ -13,6 +13,8 @@ module Driver
   # `present` reads nothing else, so saved results can be printed again.
   class Suite
     ALL = {} # rubocop:disable Style/MutableConstant -- each suite adds itself
+    # The figures that being stopped between turns does not spoil.
+    PAIRED_KEYS = %i[cpu_s gc_s collections minors majors allocated_mb promoted_mb peak_mb answer error stderr].freeze
 
     class << self
       attr_reader :summary
@@ -56,10 +58,10 @@ module Driver
 
     def record
       @results = Results.new(about: { **System.description, size: options.size, yjit: options.yjit,
-                                                            library: options.library })
+                                                            library: options.library, busy: options.busy })
       FileUtils.mkdir_p(options.out)
       start = Time.now
-      measure
+      options.busy ? System.busy { measure } : measure
       results.about[:seconds] = (Time.now - start).round
       results.save(path("json"))
     end
@@ -68,6 +70,7 @@ module Driver
       about = results.about
       notes = ["size #{about[:size]}", about[:yjit] ? "YJIT" : "no YJIT", "took #{about[:seconds]} s",
                *about[:environment].map { |name, value| "#{name}=#{value}" }]
+      notes << "a process spinning on every core" if about[:busy]
       notes << "tally stands for #{about[:library]}" if about[:library] != "tally"
       report.paragraph("## #{@name}\n\n#{about[:ruby]}\n#{about[:cpus]} x #{about[:cpu]}, " \
                        "load #{about[:load]} at the start; #{notes.join(", ")}.")
@@ -105,8 +108,25 @@ module Driver
       end
     end
 
-    def keep(name, peer, figures, label: peer.name)
-      results.add(name, label, figures.merge(environment: peer.environment.compact))
+    # Each round runs all the peers in turns on one core, and the first of them twice, as a check on the method.
+    # The order is rotated from round to round. MMTk would spend most of its time running alone, so it is left out.
+    def pair(jobs, peers, runs:)
+      peers = peers.reject { |peer| peer.name == "mmtk" }
+      return if peers.size < 2
+
+      labels = [*peers.map(&:name), PairedResults.twin_of(peers.first.name)]
+      rounds(runs).times.to_a.product(jobs.to_a) do |round, (name, job)|
+        ready = peers.map { |peer| peer.name.start_with?("tuned") ? tune(name, job, peer) : peer }
+        order = [*ready, ready.first].zip(labels).rotate(round)
+        all = job.with_arguments(size: options.size).run_paired(order.map(&:first), yjit: options.yjit)
+        order.zip(all) do |(peer, label), figures|
+          keep(name, peer, figures.slice(*PAIRED_KEYS).merge(round:), label:, into: results.paired)
+        end
+      end
+    end
+
+    def keep(name, peer, figures, label: peer.name, into: results)
+      into.add(name, label, figures.merge(environment: peer.environment.compact))
       results.save(path("json"))
       warn "#{@name}: #{name} under #{label}: #{figures[:error] ? "FAILED" : progress(figures)}"
     end
@@ -114,7 +134,7 @@ module Driver
     def execute(job, peer, **how) = job.with_arguments(size: options.size).run(peer, yjit: options.yjit, **how)
 
     def progress(figures)
-      shown = figures.slice(:wall_s, :gc_s, :peak_mb, :max_ms).map { |key, value| "#{key} #{value.round(2)}" }
+      shown = figures.slice(:wall_s, :cpu_s, :gc_s, :peak_mb, :max_ms).map { |key, value| "#{key} #{value.round(2)}" }
       shown.empty? ? "done" : shown.join(", ")
     end
 

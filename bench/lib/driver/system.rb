@@ -3,6 +3,7 @@
 require "etc"
 require "rbconfig"
 require_relative "../../libraries"
+require_relative "turns"
 
 module Driver
   # A mistake in the command line or the set-up, reported without a backtrace.
@@ -17,6 +18,8 @@ module Driver
 
       def need_libraries(ruby) = once([:libraries, ruby]) { shell("#{BENCH}/fetch-libraries", ruby:) }
 
+      def need_servers(ruby) = once([:servers, ruby]) { shell("#{BENCH}/fetch-servers", ruby:) }
+
       def need_instruments(ruby) = once([:instruments, ruby]) { shell("build_instruments", ruby:) }
 
       def library_path(name) = File.join(RbConfig::CONFIG["modular_gc_dir"].to_s, "librubygc.#{name}.so")
@@ -25,6 +28,16 @@ module Driver
         { ruby: RUBY_DESCRIPTION, cpu: File.read("/proc/cpuinfo")[/^model name\s*: (.*)/, 1], cpus: Etc.nprocessors,
           kernel: Etc.uname[:release], load: File.read("/proc/loadavg").to_f,
           environment: ENV.select { |name, _| name.match?(/\A(RUBY_GC_|TALLY_(?!CACHE|CLI)|LD_PRELOAD|MALLOC_)/) } }
+      end
+
+      # Runs the block while a process on each core takes all the time that it can get.
+      def busy
+        spinners = Turns.cores.map do |core|
+          spawn("setpriv", "--pdeathsig", "KILL", "taskset", "--cpu-list", core.to_s, "sh", "-c", "while :; do :; done")
+        end
+        yield
+      ensure
+        spinners&.each { |pid| Process.wait(pid) if Process.kill(:KILL, pid) }
       end
 
       private

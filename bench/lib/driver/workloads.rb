@@ -17,6 +17,21 @@ module Driver
     [name, Job.of("workloads/#{name}.rb", libraries: true)]
   end.freeze
 
+  # Real servers, with their clients and databases.
+  SERVERS = %w[puma sidekiq].to_h { |name| [name, Job.of("servers/#{name}.rb", libraries: :servers)] }.freeze
+
+  # Programs with much data in flight: it outlives a collection or two, and then dies.
+  IN_FLIGHT = {
+    "fibers" => Job.of("servers/fibers.rb", libraries: :instruments),
+    "documents" => Job.of("workloads/documents.rb", libraries: true),
+    "protobuf" => Job.of("workloads/protobuf.rb", libraries: :servers),
+    "ring" => Job.of("workloads/strings.rb", recent: 200)
+  }.freeze
+
   COSTS = { "Wall s" => :wall_s, "GC s" => :gc_s, "Peak MB" => :peak_mb }.freeze
   LATENCIES = { "p50 ms" => :p50_ms, "p99 ms" => :p99_ms, "p99.9 ms" => :p999_ms, "Max ms" => :max_ms }.freeze
+  WORK = { "Minors" => :minors, "Majors" => :majors, "Allocated MB" => :allocated_mb,
+           "Promoted MB" => :promoted_mb }.freeze
+  TIMELINE = { "Pauses" => :pauses, "p99 pause ms" => :pause_p99_ms, "Longest pause ms" => :pause_max_ms,
+               "Worst share of 10 ms" => :share_10ms, "Of 100 ms" => :share_100ms }.freeze
 end

@@ -1,0 +1,65 @@
+# frozen_string_literal: true
+
+require "json"
+require_relative "../../lib/program"
+
+# What a client process does: takes commands from its server's Client, sends the requests, and replies with their
+# latencies.
+#
+# At a fixed rate, a request's latency runs from when it was due, however late it was sent. So a stall counts against
+# every request that it held up.
+class Load
+  # The block takes the server's address and a request's number, makes the request, checks the reply,
+  # and returns an Integer that depends on it.
+  def self.serve(threads:, &request)
+    Thread.abort_on_exception = true
+    $stdout.sync = true
+    $stdin.each_line do |line|
+      puts JSON.generate(new(**JSON.parse(line, symbolize_names: true)).run(threads, &request))
+    end
+  end
+
+  def initialize(address:, first:, count:, rate:)
+    @address = address
+    @numbers = first...(first + count)
+    @rate = rate
+    @due = Thread::Queue.new
+    @latencies = Program::Histogram.new
+    @lock = Mutex.new
+  end
+
+  # Collection is off meanwhile, or the client's own pauses would pass for the server's.
+  def run(threads, &)
+    GC.start
+    GC.disable
+    senders = Array.new(threads) { Thread.new { send_requests(&) } }
+    schedule
+    { answer: senders.sum(&:value), **@latencies.figures }
+  ensure
+    GC.enable
+  end
+
+  private
+
+  def schedule
+    start = Program.now
+    @numbers.each_with_index do |number, index|
+      due = start + (index * 1e9 / @rate).round if @rate.positive?
+      sleep [(due - Program.now) / 1e9, 0].max if due
+      @due << [number, due]
+    end
+    @due.close
+  end
+
+  def send_requests
+    answer = 0
+    while (request = @due.pop)
+      number, due = request
+      due ||= Program.now
+      answer += yield(@address, number)
+      latency = Program.now - due
+      @lock.synchronize { @latencies.record(latency) }
+    end
+    answer
+  end
+end

@@ -1,0 +1,44 @@
+# frozen_string_literal: true
+
+# Sidekiq with 10 threads working through a queue of the back office's exports. One step is one job.
+require "zlib"
+require_relative "lib/services"
+require_relative "../libraries"
+
+THREADS = 10
+
+Services.redis
+require "rails"
+require "sidekiq"
+require_relative "lib/boot"
+require_relative "../app/back_office/export_job"
+
+def check_export(step, text)
+  ids = Books.orders_for(step, ExportJob::ORDERS)
+  Program.check("rows", text.count("\n"), ids.size * Books::ITEMS_PER_ORDER)
+  Program.check("total", text.each_line.sum { |row| row[(row.rindex(",") + 1)..].to_i }, Books.total_cents(ids))
+  Zlib.crc32(text)
+end
+
+# Returns an Integer that depends on every export.
+def export(steps)
+  ExportJob.perform_bulk(steps.map { |step| [step] })
+  steps.sum { check_export(*ExportJob::FINISHED.pop) }
+end
+
+Services.await("redis") { File.socket?(ENV.fetch("REDIS_URL").delete_prefix("unix://")) }
+sidekiq = Sidekiq.configure_embed do |config|
+  config.concurrency = THREADS
+  config.logger = Sidekiq::Logger.new($stderr, level: :fatal)
+  config.error_handlers << ->(error, *) { Thread.main.raise(error) }
+end
+sidekiq.run
+
+first = Program.scaled(THREADS).clamp(..THREADS)
+steps = first...(first + Program.scaled(40))
+export(0...first)
+answer = nil
+figures = Program::Meter.measure { answer = export(steps) }
+sidekiq.stop
+LargeCode.check(0)
+Program.report(**figures, steps: steps.size, answer:)

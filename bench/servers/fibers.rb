@@ -22,6 +22,7 @@ end
 
 def converse(socket)
   last = nil
+  socket.puts("hello")
   socket.each_line do |line|
     Program.check("last entry", last[:title].to_i, last[:id]) if last
     entries = entries_for(JSON.parse(line))

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# Ten threads that each parse a page with Nokogiri, hold the document while they wait, and then search it.
+# Ten threads that each parse a page with Nokogiri, hold the document and its links while they wait, and read them.
 # One step hands out a page and takes the result of the one handed out ten steps before.
 require_relative "../lib/program"
 require_relative "../lib/words"
@@ -8,20 +8,20 @@ require_relative "../libraries"
 require "nokogiri"
 
 THREADS = 10
-ROWS = 600
+ROWS = 2000
 WAIT_S = 0.005
 
 def scrape(page)
   document = Nokogiri::HTML4(page)
-  links = document.css("a").map { |link| [link["href"], link.text] }
+  links = document.css("a").to_a
   sleep WAIT_S
-  Program.check("sum", document.css("td.n").sum { |cell| Integer(cell.text) }, ROWS * (ROWS - 1) / 2)
-  links.sum { |target, text| target.size + text.size }
+  Program.check("sum", links.sum { |link| Integer(link["href"].delete_prefix("/")) }, ROWS * (ROWS - 1) / 2)
+  links.sum { |link| link.text.size }
 end
 
-kept = Array.new(Program.scaled(500_000)) { |i| "kept string #{i}" }
+kept = Array.new(Program.scaled(1_000_000)) { |i| "kept string #{i}" }
 pages = Array.new(8) do |page|
-  rows = Array.new(ROWS) { |n| %(<tr><td><a href="/#{n}">#{Words.sentence(page + n, 12)}</a><td class="n">#{n}) }
+  rows = Array.new(ROWS) { |n| %(<tr><td><a href="/#{n}">#{Words.sentence(page + n, 12)}</a><td>#{n}) }
   "<html><body><table>#{rows.join}</table></body></html>"
 end
 
@@ -35,7 +35,7 @@ workers = desks.map do |inbox, outbox|
   end
 end
 
-figures = Program.measure(600, warmup: 30) do |index|
+figures = Program.measure(300, warmup: 20) do |index|
   inbox, outbox = desks[index % THREADS]
   outbox.pop.tap { inbox << pages[index % pages.size] }
 end

@@ -23,7 +23,7 @@ pool.build do
     end
   end
 end
-Invoice = pool.lookup("Invoice").msgclass
+Invoice, Line = %w[Invoice Line].map { |name| pool.lookup(name).msgclass }
 
 encoded = Array.new(256) do |number|
   lines = Array.new(LINES) { |line| { title: Words.sentence(number + line, 6), cents: number + line } }

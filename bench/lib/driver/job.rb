@@ -27,7 +27,8 @@ module Driver
       *others, core = Turns.cores
       job = with_arguments(paired: 1, services_on: (others.empty? ? core : others.join(",")))
       peers.each { |peer| prepare(peer) }
-      outcomes = Turns.run(peers.map { |peer| [peer.environment, *job.command(peer, yjit)] }, core:, limit_s: time_limit)
+      commands = peers.map { |peer| [peer.environment, *job.command(peer, yjit)] }
+      outcomes = Turns.run(commands, core:, limit_s: time_limit)
       peers.zip(outcomes).map { |peer, outcome| figures(peer, yjit, outcome.output, outcome.errors, outcome.status) }
     end
 

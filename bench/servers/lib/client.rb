@@ -9,7 +9,7 @@ class Client
   def initialize(script)
     commands, @commands = IO.pipe
     @replies, replies = IO.pipe
-    Services.start("client", RbConfig.ruby, File.join(__dir__, script), in: commands, out: replies)
+    Services.start("client", RbConfig.ruby, File.join(__dir__, script), in: commands, out: replies, err: :err)
     [commands, replies].each(&:close)
   end
 
@@ -33,6 +33,6 @@ class Client
 
   def ask(**command)
     @commands.puts(JSON.generate(command))
-    JSON.parse(@replies.gets || Services.failed("client"), symbolize_names: true)
+    JSON.parse(@replies.gets || abort("the client failed"), symbolize_names: true)
   end
 end

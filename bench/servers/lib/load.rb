@@ -13,6 +13,7 @@ class Load
   # and returns an Integer that depends on it.
   def self.serve(threads:, &request)
     Thread.abort_on_exception = true
+    trap(:INT) { exit! } # how Services ends it
     $stdout.sync = true
     $stdin.each_line do |line|
       puts JSON.generate(new(**JSON.parse(line, symbolize_names: true)).run(threads, &request))

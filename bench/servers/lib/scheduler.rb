@@ -4,6 +4,9 @@ require_relative "../../lib/program"
 require_relative "../../libraries"
 require "instruments"
 
+# Under a scheduler Ruby wraps each read and write in an IO::Buffer, and warns that those are experimental.
+Warning[:experimental] = false
+
 # A Fiber scheduler for one thread whose fibers wait only for sockets and for time to pass.
 class Scheduler
   IDLE_MS = 100

@@ -44,12 +44,10 @@ module Services
       deadline = Program.now + (PATIENCE_S * 1e9)
       until yield
         @running.delete(name) if Process.wait(@running.fetch(name), Process::WNOHANG)
-        failed(name) if !@running.key?(name) || Program.now > deadline
+        abort "#{name} did not start:\n#{File.read(log(name).first)}" if !@running.key?(name) || Program.now > deadline
         sleep 0.02
       end
     end
-
-    def failed(name) = abort("#{name} failed:\n#{File.read(log(name).first)}")
 
     def path(name) = File.join(DIRECTORY, name)
 
@@ -58,8 +56,10 @@ module Services
     def log(name) = [path("#{name}.log"), "a"]
 
     def stop
-      @running.each_value { |pid| Process.kill(:INT, -pid) }
-      @running.each_value { |pid| Process.wait(pid) }
+      @running.each_value do |pid|
+        Process.kill(:INT, -pid)
+        Process.wait(pid)
+      end
       FileUtils.rm_rf(DIRECTORY)
     end
   end

@@ -80,8 +80,7 @@ extension() {
   compile "$destination" "$tree/$4" "$tree/$5" "${@:6}"
 }
 
-# Builds Puma for $RUBY, from its upstream tarball alone. Debian's source of nio4r is not always to be had, so Puma
-# uses the pure-Ruby selector from the binary package, which NIO4R_PURE=true selects.
+# Builds Puma for $RUBY, from its upstream tarball alone.
 puma_library() {
   local work=$LIBRARIES/work
   if [[ ! -d $LIBRARIES/source/puma ]]; then
@@ -91,8 +90,6 @@ puma_library() {
     mv "$work"/puma-* "$LIBRARIES/source/puma"
   fi
   PUMA_DISABLE_SSL=1 extension puma trixie puma lib ext/puma_http11/extconf.rb
-  pure_libraries trixie ruby-nio4r
-  ln -sfn "$LIBRARIES"/pure/ruby-nio4r/usr/lib/*/rubygems-integration/*/gems/*/lib "$(host_libraries)/nio4r"
 }
 
 # Builds the benchmark's own extension for $RUBY, unless it is up to date.

@@ -7,11 +7,12 @@ THREADS = 5
 
 client = Client.new("puma_client.rb")
 require_relative "lib/boot"
-ENV["NIO4R_PURE"] = "true"
 require "puma"
 require "puma/server"
 
-server = Puma::Server.new(Rails.application, nil, min_threads: THREADS, max_threads: THREADS, environment: "production")
+# Behind a proxy that buffers requests Puma can do without its reactor, and so without nio4r's extension.
+server = Puma::Server.new(Rails.application, nil, min_threads: THREADS, max_threads: THREADS, queue_requests: false,
+                                                  environment: "production")
 port = server.add_tcp_listener("127.0.0.1", 0).addr[1]
 server.run
 # With this much code loaded, YJIT compiles a method at its 120th call. That belongs in the warm-up.

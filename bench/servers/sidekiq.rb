@@ -35,7 +35,7 @@ end
 sidekiq.run
 
 first = Program.scaled(THREADS).clamp(..THREADS)
-steps = first...(first + Program.scaled(40))
+steps = first...(first + Program.scaled(60))
 export(0...first)
 answer = nil
 figures = Program::Meter.measure { answer = export(steps) }

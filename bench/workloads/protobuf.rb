@@ -23,7 +23,8 @@ pool.build do
     end
   end
 end
-Invoice, Line = %w[Invoice Line].map { |name| pool.lookup(name).msgclass }
+Line = pool.lookup("Line").msgclass
+Invoice = pool.lookup("Invoice").msgclass
 
 encoded = Array.new(256) do |number|
   lines = Array.new(LINES) { |line| { title: Words.sentence(number + line, 6), cents: number + line } }

@@ -75,8 +75,8 @@ module Driver
 
     def ratio(name, key, peer = "tally", base = "default") = Results.median(ratios(name, key, peer, base))
 
-    # The furthest that the first peer ever came from its twin, as a fraction: what the noise alone can do.
-    def noise(name, key) = ratios(name, key, twin, peers.first).map { |ratio| (ratio - 1).abs }.max
+    # How far the first peer was from its twin in the median round, as a fraction: what the noise alone can do.
+    def noise(name, key) = Results.median(ratios(name, key, twin, peers.first).map { |ratio| (ratio - 1).abs })
 
     def base_of(peer) = peer == twin ? peers.first : super
 

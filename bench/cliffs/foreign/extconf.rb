@@ -1,0 +1,6 @@
+# frozen_string_literal: true
+
+require "mkmf"
+
+append_cflags("-Werror")
+create_makefile("foreign")

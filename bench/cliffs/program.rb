@@ -1,0 +1,32 @@
+# frozen_string_literal: true
+
+# Runs the workload of one seed: program.rb seed=N [size=FACTOR] [CHOICE=VALUE...]
+require_relative "../libraries"
+require_relative "../lib/program"
+require_relative "plan"
+require_relative "program/background"
+require_relative "program/workers"
+
+# Longer than tally waits before it gives back empty blocks.
+IDLE_S = 1.2
+
+begin
+  seed = Integer(Program.text(:seed, ""), exception: false) or abort "#{$PROGRAM_NAME}: expected seed=NUMBER"
+  plan = Cliffs::Plan.new(seed, Program::ARGUMENTS.except("seed", "size"))
+rescue Cliffs::Dice::BadSetting => e
+  abort "#{$PROGRAM_NAME}: #{e.message}"
+end
+puts plan
+
+Warning[:experimental] = false # IO::Buffer
+background = Cliffs::Background.new(plan)
+watch = Cliffs::Watch.new
+plan.activities.each do |activity|
+  Cliffs::Workers.new(activity, watch).run do
+    background.drop_heap if plan.phases == :drop_heap
+    sleep IDLE_S if plan.phases == :idle
+  end
+end
+figures = watch.figures
+background.check
+Program.report(figures)

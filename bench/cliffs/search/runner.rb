@@ -23,7 +23,8 @@ module Cliffs
     # One after the other, for memory and the longest step.
     def plain(size)
       job = Driver::Job.of(PROGRAM, **arguments(size))
-      @peers.map { |peer| job.run(peer, yjit: true, wrapper: ["timeout", "--verbose", "-sKILL", limit_s(size).to_s]) }
+      wrapper = ["timeout", "--foreground", "--verbose", "--signal=KILL", limit_s(size).to_s]
+      @peers.map { |peer| job.run(peer, yjit: true, wrapper:) }
     end
 
     # In turns on one core, for CPU time.

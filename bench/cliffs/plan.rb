@@ -12,8 +12,8 @@ module Cliffs
     # How the run is divided:
     #   steady     one activity
     #   change     another activity comes first, and what it kept is dropped
-    #   drop_heap  the booted heap is dropped a third of the way through
-    #   idle       the program sleeps a third of the way through
+    #   drop_heap  the booted heap is dropped a quarter of the way through
+    #   idle       the program sleeps after each quarter but the last
     PHASES = { steady: 12, change: 3, drop_heap: 1, idle: 1 }.freeze
     PARKED = { none: 8, parked_threads: 2, parked_fibers: 1 }.freeze
     MALLOC = { clean: 14, overcounted_malloc: 3, undercounted_malloc: 1, fragmented_malloc: 2 }.freeze
@@ -39,15 +39,19 @@ module Cliffs
       raise Dice::BadSetting, "seed #{seed} has no #{unknown.first}; it has #{choices.keys.join(", ")}" if unknown.any?
     end
 
+    # Holes in malloc's heap are dealt with as time passes, so they matter only to a program that lasts some seconds.
+    def idle? = phases == :idle || malloc == :fragmented_malloc
+
     def traits
-      TRAITS & [parked, malloc, phases, *(:booted_heap if heap_objects.positive?), *activities.flat_map(&:traits)]
+      TRAITS & [parked, malloc, phases, *(:idle if idle?), *(:booted_heap if heap_objects.positive?),
+                *activities.flat_map(&:traits)]
     end
 
     def to_s
       background = [("heap of #{heap_objects}" if heap_objects.positive?),
                     ("#{parked_count} #{parked} #{parked_depth} deep" unless parked == :none),
                     ("#{malloc_bytes / MB} MB #{malloc}" unless malloc == :clean), ("settled" if settle),
-                    (phases if %i[drop_heap idle].include?(phases))].compact
+                    (phases if phases == :drop_heap), ("idle" if idle?)].compact
       [*(background.join(", ") if background.any?), activities.join("; then ")].join("; ")
     end
 
@@ -66,7 +70,7 @@ module Cliffs
       return if malloc == :clean
 
       fragmented = malloc == :fragmented_malloc
-      @malloc_bytes = dice.between(:malloc_mb, fragmented ? 100..500 : 500..5000) * MB
+      @malloc_bytes = dice.between(:malloc_mb, fragmented ? 200..700 : 500..5000) * MB
       @fragment_bytes = dice.between(:fragment_bytes, (8 * KB)..(64 * KB)) if fragmented
     end
 

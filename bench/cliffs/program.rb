@@ -7,8 +7,8 @@ require_relative "plan"
 require_relative "program/background"
 require_relative "program/workers"
 
-# Longer than tally waits before it gives back empty blocks.
-IDLE_S = 1.2
+# Each sleep outlasts the second for which tally watches memory before giving it back. Small sizes sleep less.
+IDLE_S = 1.05 * [Program.number(:size, 1), 1].min
 
 begin
   seed = Integer(Program.text(:seed, ""), exception: false) or abort "#{$PROGRAM_NAME}: expected seed=NUMBER"
@@ -24,7 +24,7 @@ watch = Cliffs::Watch.new
 plan.activities.each do |activity|
   Cliffs::Workers.new(activity, watch).run do
     background.drop_heap if plan.phases == :drop_heap
-    sleep IDLE_S if plan.phases == :idle
+    sleep IDLE_S if plan.idle? && activity == plan.activities.last
   end
 end
 figures = watch.figures

@@ -20,10 +20,12 @@ module Cliffs
       @started = 0
     end
 
-    # Yields once, a third of the way through.
+    # Yields after each quarter of the steps but the last.
     def run
-      take_steps(@steps / 3)
-      yield
+      (1..3).each do |quarter|
+        take_steps(@steps * quarter / 4)
+        yield
+      end
       take_steps(@steps)
       @keeper.check
     end

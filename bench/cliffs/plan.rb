@@ -61,8 +61,8 @@ module Cliffs
       @parked = dice.pick(:parked, PARKED)
       return if parked == :none
 
-      @parked_count = dice.between(:parked_count, parked == :parked_threads ? 50..400 : 1000..8000)
-      @parked_depth = dice.between(:parked_depth, parked == :parked_threads ? 20..150 : 2..12)
+      @parked_count = dice.between(:parked_count, parked == :parked_threads ? 50..400 : 3000..9000)
+      @parked_depth = dice.between(:parked_depth, parked == :parked_threads ? 20..150 : 4..20)
     end
 
     def choose_malloc(dice)

@@ -22,7 +22,10 @@ Warning[:experimental] = false # IO::Buffer
 background = Cliffs::Background.new(plan)
 watch = Cliffs::Watch.new
 plan.activities.each do |activity|
-  Cliffs::Workers.new(activity, watch).run do
+  workers = Cliffs::Workers.new(activity, watch)
+  # Last of all, so that whatever the collection leaves to be done falls in a timed step.
+  GC.start if plan.settle && activity == plan.activities.first
+  workers.run do
     background.drop_heap if plan.phases == :drop_heap
     sleep IDLE_S if plan.idle? && activity == plan.activities.last
   end

@@ -14,7 +14,6 @@ module Cliffs
       @heap = Array.new(Program.scaled(plan.heap_objects) / (2 * PAIRS)) { Array.new(PAIRS) { |n| [n.to_s] } }
       park
       fragment if plan.malloc == :fragmented_malloc
-      GC.start if plan.settle
     end
 
     def drop_heap = @heap = []

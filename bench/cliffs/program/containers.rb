@@ -19,7 +19,7 @@ module Cliffs
         @all = empty
       end
 
-      def add(keys, items) = keys.each_with_index { |key, n| put(key, items[n]) }
+      def add(keys, items) = keys.size.times { |n| put(keys[n], items[n]) }
 
       def take(key) = @all[key].tap { @all[key] = nil }
 

@@ -15,11 +15,27 @@ module Cliffs
       end
 
       def serial(item) = item.serial
+
+      # YJIT compiles `times` and `each` but not `Array.new` or `sum`, whose cost would hide the collector's.
+      def batch(first, count) = Array.new(count).tap { |items| count.times { |n| items[n] = make(first + n) } }
+
+      def sum(items)
+        total = 0
+        items.each { |item| total += serial(item) }
+        total
+      end
     end
 
     # One slot, and nothing else.
     class Objects < Kind
-      Plain = Struct.new(:serial)
+      # Quicker to make than a Struct.
+      class Plain
+        attr_reader :serial
+
+        def initialize(serial)
+          @serial = serial
+        end
+      end
 
       def make(serial) = Plain.new(serial)
     end

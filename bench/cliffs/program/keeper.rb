@@ -47,7 +47,7 @@ module Cliffs
       @container.add(keys, keys.map { |key| Resident.new(key) })
     end
 
-    def next_keys(items) = Array.new(items.size) { |n| @residents + @stored + n }
+    def next_keys(items) = (@residents + @stored).then { |first| (first...first + items.size).to_a }
 
     def keep_briefly(items)
       keys = next_keys(items)
@@ -56,8 +56,11 @@ module Cliffs
     end
 
     def keep_in_window(items)
-      keys = Array.new(items.size) { |n| @residents + ((@stored + n) % @capacity) }
-      keys.each_with_index { |key, n| take(key) if @stored + n >= @capacity }
+      keys = Array.new(items.size)
+      items.size.times do |n|
+        keys[n] = @residents + ((@stored + n) % @capacity)
+        take(keys[n]) if @stored + n >= @capacity
+      end
       add(keys, items)
     end
 
@@ -78,7 +81,7 @@ module Cliffs
     def add(keys, items)
       @container.add(keys, items)
       @stored += items.size
-      @balance += items.sum { |item| @items.serial(item) }
+      @balance += @items.sum(items)
     end
 
     def take(key) = @balance -= @items.serial(@container.take(key))

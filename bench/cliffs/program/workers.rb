@@ -53,10 +53,10 @@ module Cliffs
     # Yields where it waits.
     def step
       first = (@started += 1) * @activity.batch
-      batch = Array.new(@activity.batch) { |n| @items.make(first + n) }
+      batch = @items.batch(first, @activity.batch)
       @activity.garbage.times { |n| [n, n.to_s] }
       yield
-      Program.check("serials", batch.sum { |item| @items.serial(item) }, (first...first + batch.size).sum)
+      Program.check("serials", @items.sum(batch), (first...first + batch.size).sum)
       keep(batch, first)
       @watch.check_memory
     end

@@ -22,10 +22,7 @@ Warning[:experimental] = false # IO::Buffer
 background = Cliffs::Background.new(plan)
 watch = Cliffs::Watch.new
 plan.activities.each do |activity|
-  workers = Cliffs::Workers.new(activity, watch)
-  # Last of all, so that whatever the collection leaves to be done falls in a timed step.
-  GC.start if plan.settle && activity == plan.activities.first
-  workers.run do
+  Cliffs::Workers.new(activity, watch).run(settle: plan.settle && activity == plan.activities.first) do
     background.drop_heap if plan.phases == :drop_heap
     sleep IDLE_S if plan.idle? && activity == plan.activities.last
   end

@@ -12,16 +12,22 @@ module Cliffs
       @memory = File.open("/proc/self/statm")
       @most_pages = MEMORY_LIMIT_MB * MB / Etc.sysconf(Etc::SC_PAGESIZE)
       @longest_ns = nil
+      restart
     end
 
-    # Times a step of the main thread, less the time for which other processes kept it off the CPU. Waiting for a lock
-    # still counts.
-    def time
-      waited = waited_ns
-      start = Program.now
-      yield
-      elapsed = Program.now - start
-      @longest_ns = [@longest_ns || 0, elapsed - (waited_ns - waited)].max if elapsed > (@longest_ns || 0)
+    # Starts the clock afresh, after something that is no part of a step.
+    def restart
+      @start_ns = Program.now
+      @waited_ns = second_number(@schedule)
+    end
+
+    # Ends a step of the main thread and starts the next, so that no stall can fall between the two. The time for which
+    # the thread waited for a CPU does not count, but waiting for a lock does.
+    def lap
+      start_ns = @start_ns
+      waited_ns = @waited_ns
+      restart
+      @longest_ns = [@longest_ns || 0, @start_ns - start_ns - (@waited_ns - waited_ns)].max
     end
 
     def check_memory
@@ -38,9 +44,7 @@ module Cliffs
 
     private
 
-    def waited_ns = second_number(@schedule)
-
-    # This allocates nothing, so that no collection starts between two steps and goes untimed.
+    # This allocates nothing, so that it adds no work for the collector.
     def second_number(file)
       text = (Thread.current[:cliffs_watch] ||= String.new(capacity: 128))
       file.pread(128, 0, text)

@@ -21,10 +21,14 @@ module Cliffs
     end
 
     # Yields after each quarter of the steps but the last.
-    def run
+    def run(settle:)
+      # Last of all, so that whatever the collection leaves to be done falls in a timed step.
+      GC.start if settle
+      @watch.restart
       (1..3).each do |quarter|
         take_steps(@steps * quarter / 4)
         yield
+        @watch.restart
       end
       take_steps(@steps)
       @keeper.check
@@ -34,10 +38,15 @@ module Cliffs
 
     def take_steps(last)
       case @activity.concurrency
-      when :alone then @watch.time { step { nil } } while @started < last
+      when :alone then timed { step { nil } } while @started < last
       when :threads then in_threads(last)
       when :fibers then in_fibers(last)
       end
+    end
+
+    def timed
+      yield
+      @watch.lap
     end
 
     # A thread's step includes the other threads' turns, so it is not timed.
@@ -47,7 +56,7 @@ module Cliffs
 
     def in_fibers(last)
       fibers = Array.new(@activity.workers) { Fiber.new { step { Fiber.yield } while @started < last } }
-      fibers.each { |fiber| @watch.time { fiber.resume } }.select!(&:alive?) until fibers.empty?
+      fibers.each { |fiber| timed { fiber.resume } }.select!(&:alive?) until fibers.empty?
     end
 
     # Yields where it waits.

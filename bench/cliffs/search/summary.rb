@@ -21,7 +21,7 @@ module Cliffs
       @report.paragraph("Cliffs, the worst first:") if cliffs.any?
       [*cliffs, *trials.select(&:unjudged).difference(cliffs)].each { |trial| @report.paragraph(details(trial)) }
       @report.table(["tally / default", "workloads", *PERCENTILES.keys, "out of bounds"], distribution(trials))
-      name_seeds("Out of bounds in one run of three", trials.select(&:doubtful?))
+      name_seeds("Out of bounds at first, but not when run again", trials.select(&:doubtful?))
       name_seeds("Not judged, since the default failed", trials.select(&:unjudged))
       name_seeds("Cliffs", cliffs)
       @report.paragraph("#{cliffs.size} of #{trials.size} workloads are cliffs.")
@@ -35,7 +35,7 @@ module Cliffs
       return "CLIFF, #{@report.show(trial.badness)} times the bound" if trial.cliff?
       return "NOT JUDGED" if trial.unjudged
 
-      trial.doubtful? ? "within bounds in two runs of three" : "within bounds"
+      trial.doubtful? ? "within bounds when run again" : "within bounds"
     end
 
     def figures(trial)

@@ -3,7 +3,7 @@
 require_relative "bound"
 
 module Cliffs
-  # Judges one workload. Whatever looks bad is run again, and is believed once two runs out of three agree.
+  # Judges one workload. Whatever looks bad is run again before it is believed.
   class Trial
     # The other sizes, as multiples of the one asked for.
     SMALL = 0.25
@@ -31,7 +31,7 @@ module Cliffs
 
     def cliff? = !failure.nil? || readings.any?(&:exceeded?)
 
-    # Out of bounds once, and not again.
+    # Out of bounds at first, but not when run again.
     def doubtful? = !cliff? && readings.any?(&:suspected)
 
     def badness = failure ? Float::INFINITY : readings.map(&:share).max || 0
@@ -57,15 +57,13 @@ module Cliffs
       full.last / small.last > 1.5 * expected && full.last > full.first / 2
     end
 
+    # The bounds share their runs, and each takes as many as it needs.
     def judge(method, at, *bounds)
       pairs = [run(method, at)]
-      suspects = bounds.select { |bound| bound.exceeded?(pairs.first) }
-      pairs << run(method, at) if suspects.any?
-      pairs << run(method, at) unless suspects.all? { |bound| bound.exceeded?(pairs.last) }
       bounds.select { |bound| bound.share(pairs.first) }.each do |bound|
-        # The median of three, or the better of two.
-        middle = pairs.sort_by { |pair| bound.share(pair) }[(pairs.size - 1) / 2]
-        readings << Reading.new(bound, at, middle, suspects.include?(bound))
+        seen = pairs.take(1)
+        seen << (pairs[seen.size] ||= run(method, at)) until bound.decided?(seen)
+        readings << Reading.new(bound, at, bound.deciding(seen), bound.exceeded?(seen.first))
       end
     end
 

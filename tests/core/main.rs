@@ -8,7 +8,7 @@ mod allocation;
 mod compaction;
 mod faults;
 mod pacing;
-//mod policy;
+mod policy;
 mod programs;
 mod soundness;
 mod verifier;

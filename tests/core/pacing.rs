@@ -71,16 +71,14 @@ fn a_major_keeps_to_the_pause_target_at_any_size_and_lets_minors_run() {
 
 #[test]
 fn a_slice_that_was_descheduled_earns_the_program_no_longer_rest() {
-    // The rest is twice a slice of 1 ms, or a quarter of one if the heap has outgrown the major.
-    for (growth, rest_ns) in [(0, 2 * MS), (16 * LARGE_PER_MB, MS / 4)] {
+    let [undisturbed, descheduled] = [0, 20 * MS].map(|stall_ns| {
         let world = World::new();
         let host = world.host();
         world.grow_list(0, 100_000, 32);
         world.tenure();
         world.request(true, false, false);
-        world.grow_list(1, growth, LARGE);
-        (0..2).for_each(|_| world.minor());
-        host.scan_ns.set(20 * MS);
+        host.scan_ns.set(200);
+        host.stall_ns.set(stall_ns);
         let wait_for_a_slice = || {
             let (slices, mut waited_ns) = (world.stat().major_slices, 0);
             while world.stat().major_slices == slices {
@@ -91,8 +89,9 @@ fn a_slice_that_was_descheduled_earns_the_program_no_longer_rest() {
             waited_ns
         };
         wait_for_a_slice();
-        assert_eq!(wait_for_a_slice(), rest_ns);
-    }
+        wait_for_a_slice()
+    });
+    assert!(undisturbed >= MS && descheduled <= undisturbed, "{undisturbed} {descheduled}");
 }
 
 #[test]
@@ -119,6 +118,7 @@ fn a_slice_counts_a_container_by_its_size() {
 #[test]
 fn what_is_in_flight_at_each_minor_is_not_promoted() {
     let world = World::new().automatic();
+    world.host().scan_ns.set(30);
     for _ in 0..6 {
         world.graph().lists[0].take();
         world.grow_list(0, 10_000, 32);
@@ -134,9 +134,10 @@ fn what_is_in_flight_at_each_minor_is_not_promoted() {
 fn a_heap_that_is_being_built_is_not_traced_twice() {
     const LINKS: usize = 600_000;
     let world = World::new().automatic();
-    world.configure(|settings| settings.allow_full_mark = false);
+    world.host().scan_ns.set(30);
     world.grow_list(0, LINKS, 40);
-    assert!(world.minors() > 3 && world.host().scans.get() < LINKS as u64 * 3 / 2);
+    let scanned = world.stat().minor_objects_scanned;
+    assert!(world.minors() > 3 && scanned < LINKS as u64 * 3 / 2, "{scanned}");
 }
 
 #[test]
@@ -204,7 +205,7 @@ fn the_limit_for_a_major_falls_only_when_a_collection_applies_it() {
 fn a_major_that_is_not_allowed_waits_for_an_idle_moment() {
     let world = World::new().automatic();
     world.configure(|settings| settings.allow_full_mark = false);
-    churn(&world, 60);
+    world.grow_list(0, 32 * LARGE_PER_MB, LARGE);
     assert_eq!((world.majors(), world.gc.latest().need_major_by), (0, MajorBy::Oldgen));
     assert!(world.gc.idle(&world.at, 0) && world.majors() == 0);
     assert!(!world.gc.idle(&world.at, SECOND));

@@ -501,7 +501,8 @@ mod sweeping {
         world.request(false, true, false);
         assert!(!is_garbage(world.obj(white)) && is_garbage(world.obj(young)));
         world.finish_marking();
-        assert!(is_garbage(world.obj(white)) && !is_garbage(world.obj(hideout)));
+        // The mock asked as marking ended, for the same checkpoint may have swept since.
+        assert!(!world.is_live(white) && !is_garbage(world.obj(hideout)));
         assert!(!is_garbage(world.obj(world.make(Spec::RECORD))));
     }
 

@@ -28,6 +28,8 @@ pub struct Mock {
     pub scan_ns: Cell<u64>,
     /// The part of that time for which the process was not running.
     pub descheduled_ns: Cell<u64>,
+    /// How long the process is descheduled for at each scan.
+    pub stall_ns: Cell<u64>,
     /// Resident memory, and descriptors, beyond the heap's blocks. The account of malloc may say otherwise.
     pub outside_bytes: Cell<u64>,
     pub descriptors: Cell<u64>,
@@ -60,6 +62,8 @@ pub struct Mock {
 }
 
 pub const DESCRIPTOR_LIMIT: u64 = 1024;
+/// Resident, and not anonymous. No process has nothing resident.
+const CODE_BYTES: u64 = 4096;
 
 /// The mock's mutators take turns on one thread, and all of its roots are always known.
 pub(super) fn at() -> Safepoint {
@@ -127,6 +131,7 @@ impl Mock {
     fn count_scan(&self) {
         self.scans.update(|scans| scans + 1);
         self.pass_time(self.scan_ns.get());
+        self.deschedule(self.stall_ns.get());
     }
 
     fn scanned(&self, node: &Node) {
@@ -183,7 +188,7 @@ unsafe impl Host for Mock {
     fn resident(&self) -> Option<Resident> {
         let blocks = self.collector.get().and_then(Weak::upgrade).map_or(0, |gc| gc.heap.held_blocks());
         let bytes = (blocks * (BLOCK_BYTES + BLOCK_BYTES / 32)) as u64 + self.outside_bytes.get();
-        Some(Resident { all: bytes, anonymous: bytes })
+        Some(Resident { all: bytes + CODE_BYTES, anonymous: bytes })
     }
 
     fn descriptor_is_open(&self, number: u64) -> bool {

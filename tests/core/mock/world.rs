@@ -401,6 +401,7 @@ impl World {
 
     /// A walk of the whole heap finds each survivor once, and as many bytes as the counters say.
     pub fn check_walk(&self) {
+        let intrusions = self.host().intrusions.get();
         let (mut found, mut bytes, mut after, end) = (Vec::new(), 0, 0, self.gc.begin_walk(&self.at).unwrap());
         while let Some(page) = self.gc.enter_page(&self.at, after, end) {
             let (ids, used) = self.host().read_page(page);
@@ -410,6 +411,10 @@ impl World {
         }
         found.sort_unstable();
         assert_eq!(found, *self.graph().live.borrow());
+        if self.host().intrusions.get() > intrusions {
+            // The intruder may have allocated behind the walker.
+            return self.check_walk();
+        }
         assert_eq!(bytes, self.stat().used_bytes);
     }
 

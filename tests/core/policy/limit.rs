@@ -20,9 +20,10 @@ impl Process {
     }
 
     fn read(&mut self, limit: u64, neighbours: Option<u64>) {
-        let managed = self.trace.footprint().total() + YOUNG;
-        let (used, shared) = (managed + neighbours.unwrap_or(0), neighbours.is_some());
-        let reading = Reading { limit, used, shared, managed, young: YOUNG };
+        let own = self.trace.footprint().total() + YOUNG;
+        let (used, shared) = (own + neighbours.unwrap_or(0), neighbours.is_some());
+        let reclaimable = self.trace.growth().total() + YOUNG;
+        let reading = Reading { limit, used, own, shared, reclaimable, young: YOUNG };
         self.limit.observe(self.trace.now_ns, Some(reading), &self.trace.pacer);
     }
 
@@ -32,10 +33,10 @@ impl Process {
         for _ in 0..SECONDS * SECOND / STEP_NS {
             let due = self.trace.step(20 * MB);
             self.read(limit, neighbours);
-            if due || self.limit.wants_major(self.trace.now_ns, self.trace.footprint(), &self.trace.pacer) {
+            if due || self.limit.wants_major(self.trace.now_ns, self.trace.growth().total(), &self.trace.pacer) {
                 self.trace.major();
                 self.read(limit, neighbours);
-                self.hopeless |= self.limit.major_ended(&self.trace.pacer);
+                self.hopeless |= self.limit.major_ended(0);
             }
         }
         let collecting_ns = self.trace.majors * (self.trace.live / MB * MS);
@@ -82,7 +83,7 @@ fn a_bloated_neighbour_slows_us_little_and_only_while_it_lasts() {
     let (mut process, limit) = (Process::new(), 10 * LIVE);
     let share = process.run(limit, Some(limit));
     assert!(!process.hopeless && share <= unlimited_share() + 0.05, "{share}");
-    assert_eq!(process.limit.young_room(&process.trace.pacer), None);
+    assert_eq!(process.limit.young_room(), None);
 
     let neighbours = limit - LIVE - LIVE / 5;
     process.run(limit, Some(neighbours));
@@ -95,7 +96,7 @@ fn one_process_does_not_claim_all_of_a_cgroup_s_room() {
     let [own, shared] = [None, Some(0)].map(|neighbours| {
         let mut process = Process::new();
         process.read(2 * LIVE, neighbours);
-        process.limit.ceiling().unwrap() - LIVE
+        process.limit.ceiling().unwrap()
     });
     assert!(own <= LIVE && 0 < shared && shared <= own / 2);
 }

@@ -1,5 +1,6 @@
 use tally::config::Tuning;
-use tally::policy::{Minor, Nursery};
+use tally::policy::{Footprint, Minor, Nursery, Prices, Promoter, Tenure};
+use tally::units::Amount;
 
 use crate::mock::{MB, MS};
 
@@ -9,7 +10,7 @@ const TARGET_NS: u64 = 2 * MS;
 #[derive(Clone, Copy)]
 struct Load {
     roots_ns: u64,
-    /// Survivors per thousand, each of which takes 30 ns to mark.
+    /// Survivors per thousand, each of which takes 30 ns to mark, and lasts.
     survival: u64,
     ns_per_object: u64,
     old_footprint: u64,
@@ -21,12 +22,22 @@ const ROOT_HEAVY: Load = Load { roots_ns: MS, ns_per_object: 20, ..LIGHT };
 /// Returns the last pause.
 fn replay(nursery: &mut Nursery, load: Load, minors: usize) -> u64 {
     (0..minors).fold(0, |_, _| {
-        let objects = nursery.bytes() / 40;
-        let survivors = objects * load.survival / 1000;
-        let (pause_ns, old_footprint) = (load.roots_ns + 30 * survivors, load.old_footprint);
-        let period_ns = pause_ns + objects * load.ns_per_object;
-        nursery.emptied(nursery.bytes());
-        nursery.adapt(&Minor { pause_ns, period_ns, survivors, old_footprint, ..Minor::default() }, TARGET_NS);
+        let allocated = Footprint { slots: nursery.size().slots, malloc: 0 };
+        let objects = allocated.slots / 40 * load.survival / 1000;
+        let (survivors, variable_ns) = (Amount { objects, bytes: 40 * objects }, 30 * objects);
+        let pause_ns = load.roots_ns + variable_ns;
+        let minor = Minor {
+            cost_ns: pause_ns,
+            variable_ns,
+            period_ns: pause_ns + allocated.slots / 40 * load.ns_per_object,
+            allocated,
+            survivors,
+            promoted: Footprint { slots: survivors.bytes, malloc: 0 },
+            kept_bytes: load.old_footprint,
+            ..Minor::default()
+        };
+        nursery.emptied(allocated.slots);
+        nursery.adapt(&minor, &Prices { size: load.old_footprint, ..Prices::default() }, TARGET_NS);
         pause_ns
     })
 }
@@ -38,18 +49,18 @@ fn untuned() -> Nursery {
 fn settled(load: Load) -> u64 {
     let mut nursery = untuned();
     replay(&mut nursery, load, 100);
-    nursery.bytes()
+    nursery.size().slots
 }
 
 #[test]
 fn it_grows_only_while_minors_cost_something_and_shrinks_again() {
-    assert!(settled(LIGHT) <= untuned().bytes());
+    assert!(settled(LIGHT) <= untuned().size().slots);
     let mut nursery = untuned();
     replay(&mut nursery, ROOT_HEAVY, 100);
-    let grown = nursery.bytes();
-    assert!((2 * untuned().bytes()..=128 * MB).contains(&grown), "{grown}");
+    let grown = nursery.size().slots;
+    assert!((2 * untuned().size().slots..=128 * MB).contains(&grown), "{grown}");
     replay(&mut nursery, LIGHT, 200);
-    assert!(nursery.bytes() <= grown / 2);
+    assert!(nursery.size().slots <= grown / 2);
 }
 
 #[test]
@@ -70,41 +81,43 @@ fn minors_come_back_to_the_target_soon_after_survival_rises() {
 
 #[test]
 fn roots_that_exceed_the_target_do_not_shrink_it() {
-    assert!(settled(Load { roots_ns: 5 * TARGET_NS, survival: 20, ..ROOT_HEAVY }) >= untuned().bytes());
+    assert!(settled(Load { roots_ns: 5 * TARGET_NS, survival: 20, ..ROOT_HEAVY }) >= untuned().size().slots);
 }
 
 #[test]
 fn survivors_are_promoted_at_once_only_while_they_keep_surviving() {
     let minor = |first_survivors, second_survivors| Minor { first_survivors, second_survivors, ..Minor::default() };
-    let mut nursery = untuned();
-    nursery.adapt(&minor(100_000, 10_000), TARGET_NS);
-    assert!(!nursery.promotes_at_once());
-    nursery.adapt(&minor(100_000, 100_000), TARGET_NS);
-    assert!(nursery.promotes_at_once());
-    (0..100).for_each(|_| nursery.adapt(&minor(0, 0), TARGET_NS));
-    assert!(!nursery.promotes_at_once());
+    let mut promoter = Promoter::default();
+    let mut promotes_at_once_after = |minor| {
+        promoter.observe(&minor, &Prices::default());
+        promoter.tenure() == Tenure::First
+    };
+    assert!(!promotes_at_once_after(minor(100_000, 10_000)));
+    assert!(promotes_at_once_after(minor(100_000, 100_000)));
+    (0..100).for_each(|_| _ = promotes_at_once_after(minor(0, 0)));
+    assert!(!promotes_at_once_after(minor(0, 0)));
 }
 
 #[test]
 fn a_memory_limit_squeezes_it_but_never_to_nothing() {
     let mut nursery = untuned();
     replay(&mut nursery, ROOT_HEAVY, 100);
-    let before = (nursery.bytes(), nursery.malloc_limit());
+    let before = (nursery.size().slots, nursery.size().malloc);
     let room = (before.0 + before.1) / 3;
     nursery.squeeze(Some(room));
-    assert!(nursery.bytes() + nursery.malloc_limit() <= room);
+    assert!(nursery.size().slots + nursery.size().malloc <= room);
     nursery.squeeze(Some(0));
-    assert!(nursery.bytes().min(nursery.malloc_limit()) >= MB / 4);
+    assert!(nursery.size().slots.min(nursery.size().malloc) >= MB / 4);
     nursery.squeeze(None);
-    assert_eq!((nursery.bytes(), nursery.malloc_limit()), before);
+    assert_eq!((nursery.size().slots, nursery.size().malloc), before);
 }
 
 #[test]
 fn an_initial_heap_is_granted_once() {
     let mut nursery = Nursery::new(&Tuning { init_bytes: Some(200 * MB), ..Tuning::default() });
-    assert_eq!(nursery.bytes(), 200 * MB);
+    assert_eq!(nursery.size().slots, 200 * MB);
     replay(&mut nursery, LIGHT, 1);
-    assert!(nursery.bytes() <= untuned().bytes());
+    assert!(nursery.size().slots <= untuned().size().slots);
 }
 
 #[test]
@@ -114,7 +127,9 @@ fn no_setting_makes_it_absurd() {
         for tuning in [sizes, Tuning { malloc_limit_max: size, ..Tuning::default() }] {
             let mut nursery = Nursery::new(&tuning);
             replay(&mut nursery, ROOT_HEAVY, 10);
-            assert!([nursery.bytes(), nursery.malloc_limit()].iter().all(|size| (MB / 4..=4096 * MB).contains(size)));
+            assert!(
+                [nursery.size().slots, nursery.size().malloc].iter().all(|size| (MB / 4..=4096 * MB).contains(size))
+            );
         }
     }
 }

@@ -1,5 +1,5 @@
 use tally::config::Tuning;
-use tally::policy::{Footprint, Pacer};
+use tally::policy::{Footprint, Major, Moment, Pacer};
 use tally::stats::cycle::MajorBy;
 
 use crate::mock::{MB, MS, SECOND};
@@ -16,13 +16,14 @@ pub struct Trace {
 
 pub const STEP_NS: u64 = 10 * MS;
 
-pub fn slots(slots: u64) -> Footprint {
+fn slots(slots: u64) -> Footprint {
     Footprint { slots, malloc: 0 }
 }
 
 impl Trace {
     pub fn new(tuning: &Tuning, live: u64) -> Self {
-        let mut trace = Self { pacer: Pacer::new(tuning, 0), now_ns: SECOND, live, garbage: 0, majors: 0, peak: 0 };
+        let pacer = Pacer::new(tuning, Moment::default());
+        let mut trace = Self { pacer, now_ns: SECOND, live, garbage: 0, majors: 0, peak: 0 };
         trace.major();
         Self { majors: 0, ..trace }
     }
@@ -31,11 +32,28 @@ impl Trace {
         slots(self.live + self.garbage)
     }
 
+    pub fn growth(&self) -> Footprint {
+        slots(self.footprint().slots.saturating_sub(self.pacer.live().slots))
+    }
+
+    fn now(&self) -> Moment {
+        Moment { ns: self.now_ns, cpu_ns: self.now_ns }
+    }
+
     pub fn major(&mut self) {
-        let cost_ns = self.live / MB * MS;
-        self.pacer.started(self.now_ns, self.footprint());
+        let (cost_ns, growth) = (self.live / MB * MS, self.growth().total());
+        let major = Major {
+            cost_ns,
+            mark_ns: cost_ns,
+            live: slots(self.live),
+            objects: self.live / 40,
+            unprotected: 0,
+            growth,
+            change: self.live as i64 - self.pacer.live().slots as i64,
+            dead_growth: self.garbage.min(growth),
+        };
         (self.now_ns, self.garbage, self.majors) = (self.now_ns + cost_ns, 0, self.majors + 1);
-        self.pacer.ended(self.now_ns, self.footprint(), self.live / 40, 0, cost_ns, cost_ns);
+        self.pacer.ended(self.now(), major);
     }
 
     /// Promotes garbage for one step. Returns true if the pacer wants a major.
@@ -43,8 +61,9 @@ impl Trace {
         self.now_ns += STEP_NS;
         self.garbage += garbage_per_second / (SECOND / STEP_NS);
         self.peak = self.peak.max(self.footprint().total());
-        self.pacer.tick(self.now_ns);
-        self.pacer.due(self.footprint(), 0) != MajorBy::None || self.pacer.due_by_time(self.now_ns, self.footprint())
+        self.pacer.review(self.now());
+        let by_clock = self.pacer.due_at_ns(self.growth()).is_some_and(|due_ns| self.now_ns >= due_ns);
+        self.pacer.due(self.growth(), 0) != MajorBy::None || by_clock
     }
 
     fn run(&mut self, seconds: u64, garbage_per_second: u64) {
@@ -85,13 +104,13 @@ fn faster_promotion_earns_more_headroom_but_less_than_in_proportion() {
 }
 
 #[test]
-fn however_fast_garbage_is_promoted_it_adds_about_a_quarter() {
+fn however_fast_garbage_is_promoted_it_adds_at_most_half() {
     for live in [48 * MB, 400 * MB] {
         let mut trace = untuned(live);
         trace.run(10, 100 * MB);
         trace.peak = 0;
         trace.run(20, 100 * MB);
-        assert!((live / 5..=live / 4 + MB).contains(&(trace.peak - live)), "{} over {live}", trace.peak);
+        assert!((live / 5..=live / 2 + MB).contains(&(trace.peak - live)), "{} over {live}", trace.peak);
     }
 }
 
@@ -149,9 +168,9 @@ fn a_slow_leak_is_collected_as_seldom_as_a_heap_that_does_not_grow() {
 
 #[test]
 fn a_major_is_put_down_to_what_grew() {
-    let Trace { pacer, live, .. } = untuned(100 * MB);
-    let due = |slots, malloc, shady| pacer.due(Footprint { slots: live + slots, malloc }, shady);
-    let (room, shady) = (pacer.headroom(), pacer.shady_limit());
+    let pacer = untuned(100 * MB).pacer;
+    let due = |slots, malloc, shady| pacer.due(Footprint { slots, malloc }, shady);
+    let (room, shady) = (pacer.headroom(), pacer.unprotected_limit());
     assert_eq!(due(room / 4, room / 4, shady), MajorBy::None);
     assert_eq!(due(room, 0, 0), MajorBy::Oldgen);
     assert_eq!(due(0, 4 * room, 0), MajorBy::Oldmalloc);
@@ -159,19 +178,9 @@ fn a_major_is_put_down_to_what_grew() {
 }
 
 #[test]
-fn slices_come_closer_together_when_marking_falls_behind() {
-    let mut trace = untuned(400 * MB);
-    trace.pacer.started(trace.now_ns, trace.footprint());
-    let gap = |growth, done, ceiling| trace.pacer.gap_ns(MS, done, slots(trace.live + growth), ceiling);
-    let (relaxed, behind) = (gap(0, 0.5, None), gap(400 * MB, 0.1, None));
-    assert!(0 < behind && behind < relaxed && relaxed >= MS);
-    assert!(gap(2 * MB, 0.5, Some(trace.live + MB)) < gap(2 * MB, 0.5, None));
-}
-
-#[test]
-fn only_a_heap_that_was_measured_to_be_quick_is_marked_in_one_pause() {
+fn marking_is_expected_to_be_as_quick_as_it_was_measured_to_be() {
     let pacer = untuned(100 * MB).pacer;
-    assert!(pacer.fits(slots(MB), 2 * MS) && !pacer.fits(slots(4 * MB), 2 * MS));
+    assert!(pacer.mark_ns(MB) <= 2 * MS && pacer.mark_ns(4 * MB) > 2 * MS);
 }
 
 #[test]

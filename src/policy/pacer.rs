@@ -20,7 +20,7 @@ const LEAST_UNPROTECTED: u64 = 2048;
 /// A heap that is not growing is still collected, in case most of it has died (bound 6). The wait is the longer of a
 /// fixed time and a multiple of the cost of a major, and doubles for as long as the live size stays the same.
 const LEAST_WAIT: u64 = 2 * SECOND;
-const WAIT_PER_COST: u64 = 10;
+const WAIT_PER_COST: u64 = 8;
 const MOST_PATIENCE: u64 = 128;
 /// The live size has changed if it moved by an eighth, or rose fast enough to double within this many seconds.
 const DOUBLING_SECONDS: f64 = 200.0;

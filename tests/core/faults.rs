@@ -5,7 +5,7 @@ use std::ops::Range;
 use tally::compact::Compaction;
 
 use crate::mock::refusals::{Call, refusing};
-use crate::mock::{Spec, World};
+use crate::mock::{Spec, UNRESERVED, World};
 
 fn fill(world: &World, list: usize, size: usize) -> usize {
     (0..).take_while(|_| world.try_link(size, Some(list))).count()
@@ -130,9 +130,9 @@ fn each_mmap_of_a_reserved_heap_may_fail() {
     refuse_in_turn(Call::Mmap, Some(200));
 }
 
-/// The only test with such a heap, since two of them would choose the same addresses.
 #[test]
 fn each_mmap_of_an_unreserved_heap_may_fail() {
+    let _only = UNRESERVED.lock();
     refuse_in_turn(Call::Mmap, None);
 }
 

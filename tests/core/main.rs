@@ -5,11 +5,14 @@
 mod mock;
 
 mod allocation;
+mod bounds;
 mod compaction;
 mod faults;
+mod neighbours;
 mod pacing;
 mod policy;
 mod programs;
+mod promises;
 mod soundness;
 mod verifier;
 mod work;

@@ -2,13 +2,12 @@
 //! collection against its model, and each program ends by dropping its roots and accounting for every object.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use tally::collector::{Page, Stress};
 use tally::compact::Compaction;
 use tally::config::Torture;
 use tally::policy::Dice;
 
-use crate::mock::{Cleanup, Hold, Id, Intrusion, MS, SECOND, SLOT_SIZES, Spec, World};
+use crate::mock::{Cleanup, Hold, Id, Intrusion, MS, SECOND, SLOT_SIZES, Spec, World, cases};
 
 #[derive(Clone, Copy, Debug)]
 enum Action {
@@ -339,12 +338,7 @@ fn actions(collection: Mix) -> impl Strategy<Value = Vec<(Action, u32)>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 64,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(cases(64))]
 
     #[test]
     fn stores_and_minors_between_the_smallest_slices(actions in actions(SLICES)) {

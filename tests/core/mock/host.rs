@@ -22,10 +22,12 @@ pub struct Mock {
     pub(super) collector: OnceCell<Weak<Collector<Mock>>>,
     pub graph: Graph,
 
-    /// Time passes when the clock is read, when an object is scanned, and when a test says so.
+    /// Time passes when the clock is read, when an object, an edge or the roots are scanned, and when a test says so.
     pub now_ns: Cell<u64>,
     pub tick_ns: Cell<u64>,
     pub scan_ns: Cell<u64>,
+    pub edge_ns: Cell<u64>,
+    pub roots_ns: Cell<u64>,
     /// The part of that time for which the process was not running.
     pub descheduled_ns: Cell<u64>,
     /// How long the process is descheduled for at each scan.
@@ -33,6 +35,10 @@ pub struct Mock {
     /// Resident memory, and descriptors, beyond the heap's blocks. The account of malloc may say otherwise.
     pub outside_bytes: Cell<u64>,
     pub descriptors: Cell<u64>,
+    /// As with no /proc.
+    pub is_unmeasurable: Cell<bool>,
+    /// Turns a checkpoint that would never end into a failure.
+    pub pauses_left: Cell<Option<u64>>,
     pub interrupted: Cell<bool>,
     pub intrusion: Cell<Option<Intrusion>>,
     pub intrusions: Cell<u64>,
@@ -53,6 +59,8 @@ pub struct Mock {
     events: [Cell<u64>; 5],
     pub markings: Cell<u64>,
     pub scans: Cell<u64>,
+    /// Edges of the objects that were not scanned inline.
+    pub edges: Cell<u64>,
     pub weak_rescans: Cell<u64>,
     pub frees: Cell<u64>,
     pub moves: Cell<u64>,
@@ -96,6 +104,12 @@ impl Mock {
     pub fn deschedule(&self, ns: u64) {
         self.pass_time(ns);
         self.descheduled_ns.update(|total| total + ns);
+    }
+
+    pub(super) fn footprint(&self) -> Resident {
+        let blocks = self.collector.get().and_then(Weak::upgrade).map_or(0, |gc| gc.heap.held_blocks());
+        let bytes = (blocks * (BLOCK_BYTES + BLOCK_BYTES / 32)) as u64 + self.outside_bytes.get();
+        Resident { all: bytes + CODE_BYTES, anonymous: bytes }
     }
 
     pub fn barrier(&self, parent: Obj, child: Obj) {
@@ -186,9 +200,7 @@ unsafe impl Host for Mock {
     }
 
     fn resident(&self) -> Option<Resident> {
-        let blocks = self.collector.get().and_then(Weak::upgrade).map_or(0, |gc| gc.heap.held_blocks());
-        let bytes = (blocks * (BLOCK_BYTES + BLOCK_BYTES / 32)) as u64 + self.outside_bytes.get();
-        Some(Resident { all: bytes + CODE_BYTES, anonymous: bytes })
+        (!self.is_unmeasurable.get()).then(|| self.footprint())
     }
 
     fn descriptor_is_open(&self, number: u64) -> bool {
@@ -204,6 +216,7 @@ unsafe impl Host for Mock {
         if let Some(intrusion) = self.intrusion.take().filter(|_| !self.stopped.get()) {
             self.intrude(intrusion);
         }
+        self.pauses_left.update(|left| left.map(|left| left.checked_sub(1).expect("the pauses do not end")));
         self.stopping.set(false);
         self.stopped.set(true);
         // SAFETY: there is one thread.
@@ -254,6 +267,7 @@ unsafe impl Host for Mock {
     }
 
     fn scan_roots(&self, reporter: &dyn Reporter) {
+        self.pass_time(self.roots_ns.get());
         self.report(&self.graph.roots, reporter);
         self.graph.lists.iter().filter_map(Cell::get).for_each(|head| reporter.strong(head));
         self.graph.stale_words.borrow().iter().for_each(|&word| reporter.ambiguous(word));
@@ -266,6 +280,9 @@ unsafe impl Host for Mock {
         }
         let node = self.graph.node_at(obj);
         self.scanned(&node);
+        let edges = node.edges().count() as u64;
+        self.edges.update(|total| total + edges);
+        self.pass_time(edges * self.edge_ns.get());
         self.report(&node.fields, reporter);
     }
 

@@ -5,14 +5,18 @@ mod graph;
 mod host;
 mod intruder;
 mod ledger;
+mod random;
 pub mod refusals;
 mod slot;
+mod warnings;
 mod world;
 
 pub use graph::{Cleanup, Hold, Id, Spec, State};
-pub use host::SLOT_SIZES;
+pub use host::{DESCRIPTOR_LIMIT, SLOT_SIZES};
 pub use intruder::Intrusion;
-pub use world::World;
+pub use random::{any_size, cases};
+pub use warnings::warnings;
+pub use world::{UNRESERVED, World};
 
 pub const MB: u64 = 1 << 20;
 pub const MS: u64 = 1_000_000;

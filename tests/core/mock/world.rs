@@ -3,12 +3,13 @@
 use std::cell::RefCell;
 use std::ptr::NonNull;
 use std::rc::Rc;
+use std::sync::Mutex;
 
 use tally::alloc::Cache;
 use tally::collector::{Collector, Request};
 use tally::compact::Compaction;
 use tally::config::{MemoryLimit, Settings, Tuning};
-use tally::host::{Event, Host};
+use tally::host::Event;
 use tally::policy::{Promotion, Tenure};
 use tally::stats::cycle::Cause;
 use tally::stats::views::{HeapStat, State as Phase};
@@ -18,6 +19,9 @@ use tally::units::Obj;
 use super::graph::{Graph, Hold, Id, Node, Spec, State};
 use super::host::{Mock, at};
 use super::{ledger, slot};
+
+/// Held by a test whose heap has no `max_blocks`, since two such heaps would choose the same addresses.
+pub static UNRESERVED: Mutex<()> = Mutex::new(());
 
 /// Nothing is collected unless a test asks, or calls [`World::automatic`].
 pub struct World {
@@ -198,7 +202,13 @@ impl World {
     }
 
     pub fn resident(&self) -> u64 {
-        self.host().resident().expect("the mock can always tell").all
+        self.host().footprint().all
+    }
+
+    /// Waits for the trimmer's thread.
+    pub fn trims(&self) -> u64 {
+        self.gc.before_fork(&self.at);
+        self.stat().malloc_trims
     }
 
     pub fn run_finalizers(&self) {
@@ -306,6 +316,7 @@ impl World {
         self.miscount(bytes);
         self.step();
         self.miscount(-bytes);
+        self.gc.local.buffers.cancel_credit(&self.at);
     }
 
     /// As `GC.start(full_mark: false)`.

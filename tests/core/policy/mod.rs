@@ -4,3 +4,4 @@ mod limit;
 mod nursery;
 mod pacer;
 mod scavenger;
+mod scheduler;

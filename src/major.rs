@@ -39,12 +39,19 @@ pub struct Major {
     pub grey: Grey,
     phase: Cell<Phase>,
     pacer: Guarded<Pacer>,
+    /// The least room that the young generation has taken since the last major.
+    least_young: Cell<u64>,
 }
 
 impl Major {
     pub fn new(heap: &Heap, tuning: &Tuning, now: Moment) -> Self {
         let phase = Cell::new(Phase::Closed { due: MajorBy::None });
-        Self { grey: Grey::new(heap), phase, pacer: Guarded::new(Pacer::new(tuning, now)) }
+        Self {
+            grey: Grey::new(heap),
+            phase,
+            pacer: Guarded::new(Pacer::new(tuning, now)),
+            least_young: Cell::new(u64::MAX),
+        }
     }
 
     pub fn phase(&self, _: &Locked) -> Phase {
@@ -79,10 +86,11 @@ impl Major {
         }
     }
 
-    /// Asks the pacer, after a collection and its sweep.
-    pub fn review(&self, world: &Stopped, now: Moment, growth: Footprint, unprotected: u64) {
+    /// Asks the pacer, after a collection and its sweep. `young` is the room that the young generation now takes.
+    pub fn review(&self, world: &Stopped, now: Moment, growth: Footprint, young: u64, unprotected: u64) {
         let mut pacer = self.pacer.write(world);
-        pacer.review(now);
+        self.least_young.update(|least| least.min(young));
+        pacer.review(now, young - self.least_young.get());
         self.ask(world, pacer.due(growth, unprotected));
     }
 
@@ -155,6 +163,7 @@ impl Major {
 
     pub fn close(&self, world: &Stopped, now: Moment, measured: policy::Major) {
         self.pacer.write(world).ended(now, measured);
+        self.least_young.set(u64::MAX);
         self.phase.set(Phase::Closed { due: MajorBy::None });
     }
 }

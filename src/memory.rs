@@ -107,11 +107,13 @@ impl Memory {
         self.measured.set(Some((host.now_ns(), resident.map_or(before, |resident| resident.all))));
     }
 
-    pub fn nursery_ended(&self, lock: &Locked, natives: u64, counted: u64, limit: u64) {
-        self.gauge.write(lock).nursery_ended(natives, counted, limit);
-        if counted >= limit {
-            self.top_guard.write(lock).place(self.trimmer.trims());
-        }
+    pub fn nursery_ended(&self, lock: &Locked, natives: u64, counted: u64, unseen_limit: u64) {
+        self.gauge.write(lock).nursery_ended(natives, counted, unseen_limit);
+    }
+
+    /// A nursery's worth of buffers is about to be freed.
+    pub fn guard_top(&self, lock: &Locked) {
+        self.top_guard.write(lock).place(self.trimmer.trims());
     }
 
     pub fn major_ended(&self, lock: &Locked) {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::state::Visit;
 use super::{Collector, Request};
 use crate::host::Host;
+use crate::major::Phase;
 use crate::memory::{ALERT_NS, CALM_NS};
 use crate::policy::{self, Dice, Done, Occasion, Promotion, Step, Tenure};
 use crate::stats::cycle::{Cause, MajorBy};
@@ -17,6 +18,8 @@ const BUSY_BYTES: u64 = 128 * KIB as u64;
 const QUIET_BYTES: u64 = 1024 * KIB as u64;
 /// The program runs for this many times a step's cost before the clock asks for the next.
 const REST_PER_COST: u64 = 2;
+/// A minor's cost counts this many times over, which is usually long enough for the nursery to fill.
+const PATIENCE_FOR_MINOR: u64 = 8;
 /// After this long with no checkpoint, each of the next so many allocations is one, which costs about 0.1 ms in all.
 const QUIET_NS: u64 = 5_000_000;
 const WATCHED_ALLOCATIONS: u32 = 512;
@@ -223,6 +226,9 @@ impl<H: Host> Collector<H> {
                 return;
             }
         };
+        // Ending a major takes a minor, and one that comes before the nursery is full is an extra.
+        let waits_for_minor = matches!(self.major.phase(at), Phase::Marking { drained: true, .. });
+        let cost_ns = cost_ns + if waits_for_minor { PATIENCE_FOR_MINOR * self.local.harvest(at).cost_ns } else { 0 };
         let torture = self.settings(at).torture;
         let rest_ns = if torture.slices || torture.counted { 0 } else { self.host.now_ns() + REST_PER_COST * cost_ns };
         self.checkpoints.rested_ns.set(rest_ns);

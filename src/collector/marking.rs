@@ -26,6 +26,7 @@ impl<H: Host> Collector<H> {
     ) -> u64 {
         self.pause(at, PauseKind::Minor, false, |pause| {
             let minor = pause.minor(cause, promotion, ending, false);
+            self.local.note_cost(&pause.world, minor.cost_ns);
             if is_whole {
                 let prices = self.major.pacer(at).prices(self.growth(at));
                 self.local.adapt(&pause.world, &minor, &prices, self.pause_target_ns(at));
@@ -151,13 +152,15 @@ impl<H: Host> Pause<'_, H> {
             period_ns: harvest.cpu_ns.checked_sub(before.cpu_ns).unwrap_or(harvest.cpu_ns),
             allocated: harvest.allocated,
             by_malloc: harvest.allocated.malloc >= limit,
-            survivors: census.promoted + census.aged,
+            survivors: census.promoted.objects + census.aged.objects,
+            aged: census.aged,
             first_survivors: before.survivors.objects,
             second_survivors: census.second_survivors,
             promoted: match promotion.tenure {
                 Tenure::Never => Footprint { malloc: 0, ..harvest.promoted },
                 _ => harvest.promoted,
             },
+            old_growth: gc.growth(world).slots,
             kept_bytes: gc.heap.old_objects.get().bytes + census.aged.bytes,
         }
     }
@@ -193,8 +196,11 @@ impl<H: Host> Pause<'_, H> {
         local.mutators.retire_all(world, heap);
         heap.end_quarantine();
         gc.measure(world, ALERT_NS);
-        let (allocated, limit) = (gc.young_size(world), local.nursery_size(world).malloc);
-        memory.nursery_ended(world, local.natives(world), local.buffers.increase(world), limit);
+        let (allocated, counted) = (gc.young_size(world), local.buffers.increase(world));
+        if counted >= local.nursery_size(world).malloc {
+            memory.guard_top(world);
+        }
+        memory.nursery_ended(world, local.natives(world), counted, local.unseen_limit(world));
         local.end_nursery(world, allocated, gc.host.process_cpu_ns());
         heap.spent_bytes.set(0);
     }

@@ -53,7 +53,7 @@ impl<H: Host> Collector<H> {
         let (size, last, growth) = (self.local.nursery_size(lock), self.local.harvest(lock), self.growth(lock));
         let heap = self.survey(lock, None).boundary;
         let unlasting_slots = (heap.capacity - heap.reserve).saturating_sub(self.major.pacer(lock).live().slots);
-        let buffers = self.local.buffers.unjudged(lock).max(self.young_size(lock).malloc + growth.malloc);
+        let buffers = self.local.buffers.unjudged(lock).max(growth.malloc);
         Holdings {
             reclaimable: unlasting_slots + buffers,
             // A nursery ends only once it is over its limit, perhaps by one large buffer.

@@ -29,10 +29,17 @@ impl Visit<'_> {
 }
 
 impl<H: Host> Collector<H> {
-    /// What this nursery has taken so far. Outside the heap, that is the more of what was counted and measured.
+    /// What this nursery has taken so far. Unseen memory has a limit of its own, and counts as that share of malloc's.
     pub(super) fn young_size(&self, lock: &Locked) -> Footprint {
-        let measured = self.memory.gauge(lock).young_growth(self.local.natives(lock));
-        Footprint { slots: self.heap.spent_bytes.get(), malloc: self.local.buffers.increase(lock).max(measured) }
+        let (local, counted) = (&self.local, self.local.buffers.increase(lock));
+        let malloc = match self.memory.gauge(lock).young_unseen(local.natives(lock), counted) {
+            0 => counted,
+            unseen => {
+                counted
+                    + unseen.saturating_mul(local.nursery_size(lock).malloc >> 10) / (local.unseen_limit(lock) >> 10)
+            }
+        };
+        Footprint { slots: self.heap.spent_bytes.get(), malloc }
     }
 
     /// What only a major can reclaim, and has come since the last. While nothing is promoted, survivors count too, so
@@ -43,7 +50,7 @@ impl<H: Host> Collector<H> {
         let counted = self.local.buffers.change(lock).max(0) as u64;
         Footprint {
             slots: slots.saturating_sub(self.major.pacer(lock).live().slots),
-            malloc: counted.max(self.memory.gauge(lock).old_growth()),
+            malloc: self.memory.gauge(lock).old_growth(counted),
         }
     }
 

@@ -35,6 +35,8 @@ pub struct Harvest {
     pub survivors: Amount,
     /// The process's CPU time when it ended.
     pub cpu_ns: u64,
+    /// What the last automatic minor's marking took.
+    pub cost_ns: u64,
 }
 
 pub struct Local {
@@ -64,6 +66,10 @@ impl Local {
 
     pub fn nursery_size(&self, lock: &Locked) -> Footprint {
         self.nursery.read(lock).size()
+    }
+
+    pub fn unseen_limit(&self, lock: &Locked) -> u64 {
+        self.nursery.read(lock).unseen_limit()
     }
 
     pub fn tenure(&self, lock: &Locked) -> Tenure {
@@ -117,6 +123,10 @@ impl Local {
         self.harvest.update(|harvest| Harvest { promoted: Footprint { malloc, ..harvest.promoted }, ..harvest });
         self.sweep.set(None);
         malloc
+    }
+
+    pub fn note_cost(&self, _: &Stopped, cost_ns: u64) {
+        self.harvest.update(|harvest| Harvest { cost_ns, ..harvest });
     }
 
     /// Learns from a minor that followed a whole nursery.

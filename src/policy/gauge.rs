@@ -8,12 +8,15 @@
 //! nursery would be longer than the last. So a new high that the account does not explain is put down to the native
 //! objects of that nursery, and later ones are taken to weigh as much.
 
-use super::share;
+use super::{MB, share};
 
 /// Minors without such a high after which the weight is halved, to learn whether it still holds. Each time that it turns
 /// out to, the next wait is four times as long. So the level creeps up only by the logarithm of the time.
 const FIRST_PATIENCE: u64 = 8;
 const MOST_PATIENCE: u64 = 2048;
+
+/// Up to this much counted growth weighs an eighth if it cannot be confirmed. The default collector allows as much.
+const MOST_UNCONFIRMED: u64 = 128 * MB;
 
 #[derive(Default)]
 pub struct Gauge {
@@ -30,6 +33,8 @@ pub struct Gauge {
     /// The lowest level since the last major, and how far the lowest of a whole nursery has been above that.
     old_low: Option<u64>,
     old_growth: u64,
+    /// The slack that the last major left.
+    old_slack: u64,
     /// Bytes for each native object.
     weight: u64,
     patience: u64,
@@ -61,17 +66,20 @@ impl Gauge {
         (self.peak_net, self.slack) = (self.net, 0);
     }
 
-    /// What this nursery has taken outside the heap, given how many native objects it has.
-    pub fn young_growth(&self, natives: u64) -> u64 {
-        (self.level - self.young_low).max(natives.saturating_mul(self.weight))
+    /// What this nursery has taken outside the heap beyond its `counted` malloc, given its native objects.
+    pub fn young_unseen(&self, natives: u64, counted: u64) -> u64 {
+        (self.level - self.young_low).saturating_sub(counted).max(natives.saturating_mul(self.weight))
     }
 
-    /// What has outlived the minors since the last major.
-    pub fn old_growth(&self) -> u64 {
-        self.old_growth
+    /// What has outlived the minors since the last major, given the account's figure. That is believed as far as the
+    /// level or malloc's slack can have made room for it. The rest is drift, untouched, or in another device's memory.
+    pub fn old_growth(&self, counted: u64) -> u64 {
+        let room = self.level - self.old_low.unwrap_or(0) + self.old_slack;
+        let unconfirmed = counted.saturating_sub(room);
+        (counted - unconfirmed.min(MOST_UNCONFIRMED) + unconfirmed.min(MOST_UNCONFIRMED) / 8).max(self.old_growth)
     }
 
-    /// A collection has ended a nursery that had `natives`, and `counted` bytes of net malloc, out of `limit`.
+    /// A collection has ended a nursery that had `natives`, and `counted` bytes of net malloc. `limit` is for the unseen.
     pub fn nursery_ended(&mut self, natives: u64, counted: u64, limit: u64) {
         let new_high = self.young_high.saturating_sub(self.earlier_high.unwrap_or(self.young_low));
         let unexplained = new_high.saturating_sub(counted);
@@ -84,12 +92,12 @@ impl Gauge {
             (self.weight, self.calm_minors) = (if matters { self.weight / 2 } else { 0 }, 0);
         }
         // One nursery's buffers stay resident as holes.
-        self.old_growth = self.young_low.saturating_sub(self.old_low.unwrap_or(0) + limit);
+        self.old_growth = self.young_low.saturating_sub(self.old_low.unwrap_or(0) + limit.max(counted));
         self.earlier_high = Some(self.young_high);
         (self.young_low, self.young_high) = (self.level, self.level);
     }
 
     pub fn major_ended(&mut self) {
-        (self.old_low, self.old_growth) = (Some(self.level), 0);
+        (self.old_low, self.old_growth, self.old_slack) = (Some(self.level), 0, self.slack);
     }
 }

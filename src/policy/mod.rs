@@ -39,9 +39,12 @@ const MB: u64 = 1 << 20;
 const MS: u64 = 1_000_000;
 const SECOND: u64 = 1000 * MS;
 
-/// The rate of exchange between time and memory, by which both the nursery and the major's headroom are sized: 1% of
-/// the CPU time is worth this many percent of the process's size.
-const MEMORY_PER_TIME: f64 = 2.5;
+/// The rate of exchange between time and memory, by which both the nursery and the major's headroom are sized: the
+/// bytes that are worth all of the CPU time of a process of this size. So 1% of the time is worth 1.5% of the memory,
+/// and a megabyte more, since nobody misses that.
+fn worth(process_bytes: u64) -> f64 {
+    1.5 * process_bytes as f64 + 100.0 * MB as f64
+}
 
 fn scale(amount: u64, factor: f64) -> u64 {
     (amount as f64 * factor) as u64

@@ -3,12 +3,12 @@
 //! Part of a minor's cost is *avoidable*: a larger nursery would pay it less often. That is the roots and the rescans
 //! (bound 3), and whatever is spent on objects that are only in flight, their promotion included (bound 4). If that
 //! takes a share `s` of the time, a nursery `f` times as large takes `s / f`, and holds `f` times the garbage `g`. At
-//! the rate of exchange `k`, in a process of size `m`, the sum is least at `f = sqrt(s × k × m / g)`.
+//! the rate of exchange `k`, the sum is least at `f = sqrt(s × k / g)`.
 //!
 //! The rest of the cost goes to objects that last, and is the same per byte at any size. It is the only part of a pause
 //! that a smaller nursery shortens, so it is the part that the pause target limits.
 
-use super::{Footprint, MB, MEMORY_PER_TIME, Prices, scale, share};
+use super::{Footprint, MB, Prices, scale, share, worth};
 use crate::config::Tuning;
 use crate::units::Amount;
 
@@ -22,6 +22,10 @@ const SMALL_HEAP_LARGEST: u64 = 4 * MB;
 /// Net malloc between two minors: the least, and the default collector's most, which the same twentieth is added to.
 const MALLOC_FLOOR: u64 = 8 * MB;
 const MALLOC_LARGEST: u64 = 32 * MB;
+/// Up to those sizes, the default collector would take the memory too. So it is this many times as cheap as headroom.
+const DISCOUNT: f64 = 4.0;
+/// A peak of survivors is forgotten over about this many minors (bound 2).
+const PEAK_MINORS: u64 = 16;
 /// A `RUBY_GC_*` size is taken as no more than this.
 const LARGEST_SETTING: u64 = 1024 * MB;
 /// Rescanning an edge costs about as much as collecting this many bytes that were promoted in vain.
@@ -39,13 +43,16 @@ pub struct Minor {
     pub allocated: Footprint,
     /// Whether the limit on malloc, rather than on slots, was reached.
     pub by_malloc: bool,
-    pub survivors: Amount,
+    /// All survivors, and those that are still young.
+    pub survivors: u64,
+    pub aged: Amount,
     /// Young survivors of the collection before, and how many of them survived this one.
     pub first_survivors: u64,
     pub second_survivors: u64,
     /// The old generation's growth, as last measured.
     pub promoted: Footprint,
-    /// Slots that are old or have just survived.
+    /// Slots promoted since the last major; and all that are old or have just survived.
+    pub old_growth: u64,
     pub kept_bytes: u64,
 }
 
@@ -65,10 +72,14 @@ pub struct Nursery {
     size: Footprint,
     floor: Footprint,
     malloc_cap: u64,
+    /// The recent peak of young survivors, and how far they are below it now. That room costs no further memory.
+    peak: u64,
+    trough: u64,
     /// What is left of the initial heap that the program asked for.
     initial: u64,
     /// What the memory limit leaves for young objects and their buffers.
     squeeze: Option<u64>,
+    unseen_limit: u64,
     rescans: u64,
 }
 
@@ -86,7 +97,10 @@ impl Nursery {
             floor,
             malloc_cap: setting(tuning.malloc_limit_max, LARGEST_SETTING).max(least_cap),
             initial: setting(tuning.init_bytes, 0),
+            peak: 0,
+            trough: 0,
             squeeze: None,
+            unseen_limit: 0,
             rescans: 0,
         }
     }
@@ -96,9 +110,15 @@ impl Nursery {
         // Below `least`, what is in flight would be promoted, and cost more memory than was saved.
         let squeezed = |bytes: u64, least| self.squeeze.map_or(bytes, |room| bytes.min((room / 2).max(least)));
         Footprint {
-            slots: squeezed(self.size.slots.max(self.initial), FIRST),
+            slots: squeezed((self.size.slots + self.trough).max(self.initial), FIRST),
             malloc: squeezed(self.size.malloc.min(self.malloc_cap), MALLOC_FLOOR),
         }
+    }
+
+    /// The memory outside every account that starts a minor. The default collector does not see it, but collects a small
+    /// process so often that little builds up. So this does not grow with the cost of a minor, only with the process.
+    pub fn unseen_limit(&self) -> u64 {
+        self.unseen_limit.min(self.size().malloc).max(self.floor.malloc.min(self.malloc_cap))
     }
 
     /// The edges of huge containers that are worth rescanning, to keep what passes through them from being promoted.
@@ -116,15 +136,19 @@ impl Nursery {
     }
 
     pub fn adapt(&mut self, minor: &Minor, prices: &Prices, target_ns: u64) {
-        let lasting_ns = scale(minor.variable_ns.min(minor.cost_ns), 1.0 - minor.brief_share(prices));
+        let brief = minor.brief_share(prices);
+        self.peak = minor.aged.bytes.max(self.peak - self.peak / PEAK_MINORS);
+        self.trough = scale((self.peak - minor.aged.bytes).saturating_sub(minor.old_growth), prices.mortality);
+        let lasting_ns = scale(minor.variable_ns.min(minor.cost_ns), 1.0 - brief);
         let recurring_ns = minor.cost_ns - lasting_ns;
         let wasted_ns = scale(minor.promoted.total(), prices.mortality * prices.headroom_ns_per_byte);
         let time_share = (recurring_ns + wasted_ns) as f64 / minor.period_ns.max(1) as f64;
         // What lasts would take its memory anyway. But the next nursery may hold nothing that does, hence the half.
         let garbage_share =
             (1.0 - share(minor.promoted.total(), minor.allocated.total()) * (1.0 - prices.mortality)).max(0.5);
-        let garbage = minor.allocated.total().max(1) as f64 * garbage_share;
-        let best = (time_share * MEMORY_PER_TIME * prices.size as f64 / garbage).sqrt();
+        let sized = minor.allocated.slots.min(self.size.slots) + minor.allocated.malloc;
+        let garbage = sized.max(1) as f64 * garbage_share;
+        let best = (time_share * DISCOUNT * worth(prices.size) / garbage).sqrt();
 
         // What lasts may always cost half as much as the rest; or as much, if the rest alone takes twice the target.
         let least_ns = if recurring_ns > 2 * target_ns { recurring_ns } else { recurring_ns / 2 };
@@ -146,6 +170,7 @@ impl Nursery {
     /// Keeps the nursery in proportion to the slots that are in use, and to the process.
     pub fn fit(&mut self, kept_bytes: u64, process_bytes: u64) {
         let other = scale(process_bytes.saturating_sub(kept_bytes), OTHER_SHARE);
+        self.unseen_limit = scale(process_bytes, 2.0 * OTHER_SHARE);
         let most_slots = (scale(kept_bytes, SLOT_SHARE) + other).max(SMALL_HEAP_LARGEST);
         self.size = Footprint {
             slots: self.size.slots.min(most_slots).max(self.floor.slots),

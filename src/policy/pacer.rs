@@ -1,19 +1,20 @@
 //! When a major is due.
 //!
 //! Garbage costs memory for as long as it waits, and a major costs time. One is due when the two are even: when
-//! `growth × time since the last = cost of a major × k × size of the process`, where `k` is the rate of exchange. At a
+//! `growth × time since the last = cost of a major × the rate of exchange`. At a
 //! steady rate of growth that is the square-root rule, which minimises their sum (Kirisame et al., "Optimal Heap Limits
 //! for Reducing Browser Memory Use", 2022), and it needs no memory of earlier rates (bound 2). Time here is CPU time, so
 //! that a busy machine does not change the heap's size.
 
-use super::{MB, MEMORY_PER_TIME, MS, SECOND, scale, share};
+use super::{MB, MS, SECOND, scale, share, worth};
 use crate::config::Tuning;
 use crate::stats::cycle::MajorBy;
 
-/// Headroom is at least this, or a tenth of the live size, which bounds the marking for each byte promoted.
+/// Headroom is at least this, or a tenth of the live size, which bounds the marking for each byte promoted. It is
+/// at most a third, which with a runway is about what the default collector leaves free.
 const LEAST_HEADROOM: u64 = 4 * MB;
-/// A major that frees nothing is followed by this many times its cost, unless the heap doubles first. So a heap that is
-/// being built is traced a bounded number of times over.
+/// A major that frees nothing is followed by this many times its cost, unless the heap grows by half first. So a heap
+/// that is being built is traced a bounded number of times over.
 const REST_PER_COST: f64 = 8.0;
 /// Old unprotected objects that minors may always rescan.
 const LEAST_UNPROTECTED: u64 = 2048;
@@ -25,6 +26,11 @@ const MOST_PATIENCE: u64 = 128;
 /// The live size has changed if it moved by an eighth, or rose fast enough to double within this many seconds.
 const DOUBLING_SECONDS: f64 = 200.0;
 const WORTH_A_TIMED_MAJOR: u64 = 32 * MB;
+/// If this share of the growth is dead by the next major, the rest of it was merely in flight at the time: random
+/// lifetimes give that when they are about as long as the time between majors.
+const ALL_BRIEF: f64 = 0.4;
+/// One major can come at the height of a wave of work, so it lowers the mortality by at most this share.
+const FORGETTING: f64 = 0.4;
 /// Marking speed that is assumed until it has been measured.
 const FIRST_NS_PER_MB: u64 = MS / 2;
 
@@ -71,7 +77,7 @@ pub struct Prices {
     pub size: u64,
     /// The time that each byte of old garbage adds to majors.
     pub headroom_ns_per_byte: f64,
-    /// The share of what is promoted that is dead by the next major.
+    /// The share of what is promoted that dies soon enough for a larger nursery to have caught it.
     pub mortality: f64,
 }
 
@@ -130,15 +136,17 @@ impl Pacer {
     }
 
     /// Sets the headroom for this moment. Only collections call it, so `GC.stat` shows the limits last applied.
-    pub fn review(&mut self, now: Moment) {
+    /// `young` is how much the young generation has grown since the last major, which comes out of the same memory.
+    pub fn review(&mut self, now: Moment, young: u64) {
         let Major { cost_ns, growth, change, live, .. } = self.last;
         if live.total() == 0 {
             return;
         }
         let elapsed_ns = now.cpu_ns.saturating_sub(self.ended.cpu_ns).max(1);
-        let even = scale(live.total(), MEMORY_PER_TIME * cost_ns as f64 / elapsed_ns as f64);
+        let even = (worth(live.total()) * cost_ns as f64 / elapsed_ns as f64) as u64;
         let resting = elapsed_ns < scale(cost_ns, REST_PER_COST * share(change.max(0) as u64, growth));
-        let wanted = if resting { live.total() } else { even.min(live.total() / 2) };
+        let wanted = if resting { 2 * LEAST_HEADROOM + live.total() / 2 } else { even.min(live.total() / 3) };
+        let wanted = wanted.saturating_sub(young);
 
         let Tuning { growth_factor, growth_max_bytes, free_min_ratio, .. } = self.tuning;
         let caps = [growth_factor.map(|factor| scale(live.total(), factor - 1.0)), growth_max_bytes];
@@ -186,11 +194,13 @@ impl Pacer {
         let steady = major.change.unsigned_abs() <= before / 8
             && major.change <= scale(before, seconds / DOUBLING_SECONDS) as i64;
         self.patience = if steady { (2 * self.patience).clamp(4, MOST_PATIENCE) } else { 1 };
-        // A major that had little growth to judge says little.
+        // A fall in the live size is earlier growth that has died since. A major with little to judge says little.
+        let dead = major.dead_growth + major.change.min(0).unsigned_abs();
+        let found = (share(dead, major.growth) / ALL_BRIEF).min(1.0).powi(2);
         let weight = share(major.growth, major.growth + LEAST_HEADROOM);
-        self.mortality += weight * (share(major.dead_growth, major.growth) - self.mortality);
+        self.mortality += weight * (found - self.mortality).max(-FORGETTING * self.mortality);
         (self.last, self.ended) = (major, now);
-        self.review(now);
+        self.review(now, 0);
     }
 
     /// A child's CPU clock starts again from zero.

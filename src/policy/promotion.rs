@@ -51,10 +51,15 @@ impl Promotion {
 #[derive(Default)]
 pub struct Promoter {
     eager_minors: u32,
-    /// Minors since the last that promoted, and what they spent on objects that had survived before.
+    /// Minors since the last that promoted.
     held: u32,
+    /// What they have paid, with what holding on at the next one would add; and what promoting there would cost.
     rent_ns: u64,
     price_ns: u64,
+    /// The share of a minor's young survivors that is dead by the next, when there last were any.
+    young_mortality: f64,
+    /// Whether most of what is promoted dies soon after.
+    promoted_die: bool,
 }
 
 impl Promoter {
@@ -63,26 +68,27 @@ impl Promoter {
         match self.held {
             _ if self.eager_minors > 0 => Tenure::First,
             ..LONGEST_HOLD if self.rent_ns < self.price_ns => Tenure::Never,
-            0 => Tenure::Second,
-            // Most survivors are old enough by now, so the newest can be given longer.
+            0 | 1 if !self.promoted_die => Tenure::Second,
             _ => Tenure::Third,
         }
     }
 
     /// `minor` was run with [`Promoter::tenure`].
     pub fn observe(&mut self, minor: &Minor, prices: &Prices) {
-        let again = share(minor.second_survivors, minor.survivors.objects);
-        let rent_ns = scale(minor.variable_ns, again) + minor.rescan_ns;
-        // The next minor will pay about as much as this one, so that is what holding on would bring the rent to.
-        (self.held, self.rent_ns) = match self.tenure() {
-            Tenure::Never => (self.held + 1, self.rent_ns + rent_ns),
-            _ => (0, rent_ns),
-        };
+        let was_held = self.tenure() == Tenure::Never;
+        if minor.first_survivors * 8 > minor.aged.objects {
+            self.young_mortality = minor.young_mortality();
+        }
+        // The next minor can promote those that are young now and survive it. If it does not, the one after pays.
+        let again = 1.0 - self.young_mortality;
+        let rent_ns = scale(minor.variable_ns, again * share(minor.aged.objects, minor.survivors)) + minor.rescan_ns;
+        (self.held, self.rent_ns) = if was_held { (self.held + 1, self.rent_ns + rent_ns) } else { (0, rent_ns) };
         // Which objects own the buffers is not known, so a whole nursery's are taken to be at stake.
-        let at_stake = scale(minor.survivors.bytes, again) + minor.allocated.malloc;
+        let at_stake = scale(minor.aged.bytes, again) + minor.allocated.malloc;
         self.price_ns = scale(at_stake, prices.headroom_ns_per_byte * prices.mortality.max(LEAST_MORTALITY));
 
-        let lasting = minor.brief_share(prices) < 0.5 && minor.young_mortality() < LASTING;
+        self.promoted_die = prices.mortality >= 0.5;
+        let lasting = !self.promoted_die && minor.young_mortality() < LASTING;
         self.eager_minors = match self.eager_minors {
             0 if minor.first_survivors >= EAGER_FROM_OBJECTS && lasting => EAGER_MINORS,
             left => left.saturating_sub(1),

@@ -1,6 +1,5 @@
 use tally::config::Tuning;
 use tally::policy::{Footprint, Minor, Nursery, Prices, Promoter, Tenure};
-use tally::units::Amount;
 
 use crate::mock::{MB, MS};
 
@@ -24,15 +23,15 @@ fn replay(nursery: &mut Nursery, load: Load, minors: usize) -> u64 {
     (0..minors).fold(0, |_, _| {
         let allocated = Footprint { slots: nursery.size().slots, malloc: 0 };
         let objects = allocated.slots / 40 * load.survival / 1000;
-        let (survivors, variable_ns) = (Amount { objects, bytes: 40 * objects }, 30 * objects);
+        let variable_ns = 30 * objects;
         let pause_ns = load.roots_ns + variable_ns;
         let minor = Minor {
             cost_ns: pause_ns,
             variable_ns,
             period_ns: pause_ns + allocated.slots / 40 * load.ns_per_object,
             allocated,
-            survivors,
-            promoted: Footprint { slots: survivors.bytes, malloc: 0 },
+            survivors: objects,
+            promoted: Footprint { slots: 40 * objects, malloc: 0 },
             kept_bytes: load.old_footprint,
             ..Minor::default()
         };

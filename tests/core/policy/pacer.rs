@@ -61,7 +61,7 @@ impl Trace {
         self.now_ns += STEP_NS;
         self.garbage += garbage_per_second / (SECOND / STEP_NS);
         self.peak = self.peak.max(self.footprint().total());
-        self.pacer.review(self.now());
+        self.pacer.review(self.now(), 0);
         let by_clock = self.pacer.due_at_ns(self.growth()).is_some_and(|due_ns| self.now_ns >= due_ns);
         self.pacer.due(self.growth(), 0) != MajorBy::None || by_clock
     }

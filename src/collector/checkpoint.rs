@@ -213,10 +213,7 @@ impl<H: Host> Collector<H> {
                 let request = Request { immediate_sweep: false, ..Request::full(cause) };
                 self.major(at, request, reason, if holds { Tenure::Third } else { Tenure::Second })
             }
-            Step::StartMajor { cause, reason, minor_follows } => match self.auto_compacts(at) {
-                true => self.major(at, Request::full(cause), reason, Tenure::Everything),
-                false => self.start_major(at, cause, reason, !minor_follows),
-            },
+            Step::StartMajor { cause, reason, minor_follows } => self.start_major(at, cause, reason, !minor_follows),
             Step::Mark(budget) => self.slice(at, budget),
             Step::SweepOld(budget) => self.sweep_old(at, None, budget),
             Step::Release(budget) => self.release_surplus(at, budget),

@@ -66,10 +66,10 @@ impl<H: Host> Collector<H> {
             torture if torture.counted => StepSize::Counted,
             _ => StepSize::Timed { target_ns: settings.pause_target.as_nanos() as u64 },
         };
-        let young = self.young_size(lock);
+        let (young, allows_slices) = (self.young_size(lock), !settings.safe && !settings.auto_compact);
         State {
             occasion: visit.occasion,
-            pace: Pace { step, allows_majors: settings.allow_full_mark, allows_slices: !settings.safe },
+            pace: Pace { step, allows_majors: settings.allow_full_mark, allows_slices },
             done,
             young: self.young_state(lock, visit, young),
             major: self.major_state(lock, visit, young.total() + visit.incoming, now_ns),

@@ -99,7 +99,7 @@ pub struct Pace {
     pub step: StepSize,
     /// `rgengc_allow_full_mark`.
     pub allows_majors: bool,
-    /// False under `TALLY_SAFE`.
+    /// False under `TALLY_SAFE`, and when every major compacts.
     pub allows_slices: bool,
 }
 

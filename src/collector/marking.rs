@@ -107,7 +107,9 @@ impl<H: Host> Pause<'_, H> {
         let runway = {
             let pacer = gc.major.pacer(world);
             let most = gc.memory.limit(world).runway(gc.growth(world).total(), &pacer);
-            pacer.runway(gc.local.harvest(world).promoted.total()).min(most.unwrap_or(u64::MAX))
+            // Far more malloc than a nursery holds may be drift, which must not lengthen the runway (bound 2).
+            let Footprint { slots, malloc } = gc.local.harvest(world).promoted;
+            pacer.runway(slots + malloc.min(2 * gc.local.nursery_size(world).malloc)).min(most.unwrap_or(u64::MAX))
         };
         gc.major.start(world, runway);
         self.open(Kind::Major, cause, reason, immediate_sweep);

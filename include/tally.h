@@ -481,6 +481,10 @@ typedef struct TallyAllocation {
    * The object may wrap something of a C library's.
    */
   bool is_native;
+  /**
+   * A hash of its class.
+   */
+  uint8_t group;
   bool is_interrupted;
 } TallyAllocation;
 

@@ -73,6 +73,7 @@ allocate_slowly(TallySpace *space, void *cache, VALUE klass, VALUE flags, bool w
     TallyAllocation allocation = {
         .is_protected = wb_protected,
         .is_native = NATIVE_TYPES >> (flags & RUBY_T_MASK) & 1 && klass != rb_cProc && klass != rb_cTime,
+        .group = (uint8_t)(klass * UINT64_C(0x9e3779b97f4a7c15) >> 56),
         .is_interrupted = current_slow_types() != NATIVE_TYPES,
     };
     VALUE slot = tally_allocate(space, cache, class_index, allocation);

@@ -12,7 +12,7 @@ use crate::os::top_guard::TopGuard;
 use crate::os::trim::Trimmer;
 use crate::policy::{Budget, Gauge, Limit, Pacer, Reading, Scavenger, Tripwire};
 use crate::token::{Guarded, Locked};
-use crate::units::BLOCK_BYTES;
+use crate::units::{BLOCK_BYTES, Natives};
 
 /// How old a measurement may be: usually, and while native objects are being made or a nursery ends. One takes several
 /// microseconds, and a program can touch only a few megabytes in the shorter time.
@@ -107,8 +107,12 @@ impl Memory {
         self.measured.set(Some((host.now_ns(), resident.map_or(before, |resident| resident.all))));
     }
 
-    pub fn nursery_ended(&self, lock: &Locked, natives: u64, counted: u64, unseen_limit: u64) {
-        self.gauge.write(lock).nursery_ended(natives, counted, unseen_limit);
+    pub fn add_natives(&self, lock: &Locked, natives: Natives) {
+        self.gauge.write(lock).add_natives(natives);
+    }
+
+    pub fn nursery_ended(&self, lock: &Locked, counted: u64, unseen_limit: u64) {
+        self.gauge.write(lock).nursery_ended(counted, unseen_limit);
     }
 
     /// A nursery's worth of buffers is about to be freed.

@@ -122,6 +122,17 @@ impl std::ops::Sub for Amount {
     }
 }
 
+/// The host divides the classes of native objects into this many groups, by a hash.
+pub const NATIVE_GROUPS: usize = 64;
+
+/// A number of *native* objects: those that may wrap something of a C library's, whose size nobody reports. `group` is
+/// the last one's, as a sample.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Natives {
+    pub count: u64,
+    pub group: u8,
+}
+
 /// The positions of a word's set bits, lowest first.
 #[inline(always)]
 pub fn bits(mut word: u64) -> impl Iterator<Item = usize> {

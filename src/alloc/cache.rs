@@ -6,11 +6,11 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::heap::{Heap, SizeClass};
-use crate::units::{BLOCK_BYTES, BlockId, GRANULE_SHIFT, MAX_CLASSES, Obj, WORDS};
+use crate::units::{BLOCK_BYTES, BlockId, GRANULE_SHIFT, MAX_CLASSES, Natives, Obj, WORDS};
 
-/// A *native* object wraps something of a C library's, whose size nobody reports. So many make a checkpoint, which
-/// bounds the memory and the descriptors that they can take between two.
-const NATIVES_PER_CHECKPOINT: u64 = 32;
+/// So many native objects make a checkpoint, which bounds the memory and the descriptors that they can take between
+/// two. It is prime, so that a program which makes a few kinds in turn has each of them sampled.
+const NATIVES_PER_CHECKPOINT: u64 = 31;
 
 /// The adjacent free slots from `cursor` up to `limit`. The shim's fast path does what [`Cache::bump`] does.
 #[repr(C)]
@@ -45,7 +45,7 @@ pub struct Cache {
     /// False in a forked child for the mutators that did not come along.
     pub alive: Cell<bool>,
     /// Native objects allocated since this mutator's last checkpoint.
-    natives: Cell<u64>,
+    natives: Cell<Natives>,
 }
 
 impl Cache {
@@ -75,12 +75,12 @@ impl Cache {
 
     /// Counts a native object that is about to be allocated. Returns true if a checkpoint should come first.
     #[inline]
-    pub fn count_native(&self) -> bool {
-        self.natives.update(|natives| natives + 1);
-        self.natives.get() >= NATIVES_PER_CHECKPOINT
+    pub fn count_native(&self, group: u8) -> bool {
+        self.natives.update(|natives| Natives { count: natives.count + 1, group });
+        self.natives.get().count >= NATIVES_PER_CHECKPOINT
     }
 
-    pub fn take_natives(&self) -> u64 {
+    pub fn take_natives(&self) -> Natives {
         self.natives.take()
     }
 

@@ -11,7 +11,7 @@ use crate::memory::{ALERT_NS, CALM_NS};
 use crate::policy::{self, Dice, Done, Occasion, Promotion, Step, Tenure};
 use crate::stats::cycle::{Cause, MajorBy};
 use crate::token::{Guarded, Locked, Safepoint};
-use crate::units::KIB;
+use crate::units::{KIB, Natives};
 
 /// malloc reaches a checkpoint this often while a collection is open, and at least every megabyte otherwise.
 const BUSY_BYTES: u64 = 128 * KIB as u64;
@@ -96,23 +96,23 @@ impl<H: Host> Collector<H> {
     pub fn malloc_checkpoint(&self, at: &Safepoint, bytes: usize) {
         // A request may be absurd, and is then about to fail.
         let incoming = bytes.clamp(1, u32::MAX as usize) as u64;
-        self.checkpoint(at, Visit { incoming, ..Visit::new(Occasion::Poll) }, 0);
+        self.checkpoint(at, Visit { incoming, ..Visit::new(Occasion::Poll) }, Natives::default());
     }
 
     /// `natives` have been allocated since this mutator's last checkpoint.
-    pub(super) fn checkpoint(&self, at: &Safepoint, visit: Visit, natives: u64) {
+    pub(super) fn checkpoint(&self, at: &Safepoint, visit: Visit, natives: Natives) {
         if self.in_pause() {
             return;
         }
         let (checkpoints, forbidden) = (&self.checkpoints, self.host.collections_forbidden());
         self.local.buffers.cancel_credit(at);
-        self.local.add_natives(at, natives);
+        self.memory.add_natives(at, natives);
         checkpoints.watched.update(|left| if forbidden { 0 } else { left.saturating_sub(1) });
         checkpoints.missed.store(forbidden, Relaxed);
         match checkpoints.stress.get() {
             _ if forbidden || !at.allows_automatic_pause() => {}
             Some(stress) => self.collect_for_stress(at, stress, visit.incoming > 0),
-            None => self.take_steps(at, visit, natives > 0),
+            None => self.take_steps(at, visit, natives.count > 0),
         }
         // Where the gate allowed no pause, the work stays owed until an allocation comes from elsewhere.
         self.host.interrupt_allocation(!forbidden && (checkpoints.watched.get() > 0 || !at.allows_automatic_pause()));

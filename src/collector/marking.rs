@@ -202,7 +202,7 @@ impl<H: Host> Pause<'_, H> {
         if counted >= local.nursery_size(world).malloc {
             memory.guard_top(world);
         }
-        memory.nursery_ended(world, local.natives(world), counted, local.unseen_limit(world));
+        memory.nursery_ended(world, counted, local.unseen_limit(world));
         local.end_nursery(world, allocated, gc.host.process_cpu_ns());
         heap.spent_bytes.set(0);
     }

@@ -11,7 +11,7 @@ use crate::policy::Occasion;
 use crate::stats::cycle::{Cause, MajorBy};
 use crate::sweep;
 use crate::token::{Locked, Safepoint, Stopped};
-use crate::units::{BlockId, Obj};
+use crate::units::{BlockId, Natives, Obj};
 
 impl<H: Host> Collector<H> {
     /// The cache stays where it is until it is given to [`Collector::remove_mutator`].
@@ -38,7 +38,7 @@ impl<H: Host> Collector<H> {
         }
         let class = &self.heap.classes[class];
         cache.retire(&self.heap, class);
-        self.checkpoint(at, Visit { class: Some(class), ..Visit::new(Occasion::Refill) }, 0);
+        self.checkpoint(at, Visit { class: Some(class), ..Visit::new(Occasion::Refill) }, Natives::default());
         let block = self.heap.take(class).or_else(|| self.last_resort(at, class))?;
         cache.adopt(&self.heap, block);
         let slot = cache.take_slot(class);

@@ -32,7 +32,7 @@ impl<H: Host> Collector<H> {
     /// What this nursery has taken so far. Unseen memory has a limit of its own, and counts as that share of malloc's.
     pub(super) fn young_size(&self, lock: &Locked) -> Footprint {
         let (local, counted) = (&self.local, self.local.buffers.increase(lock));
-        let malloc = match self.memory.gauge(lock).young_unseen(local.natives(lock), counted) {
+        let malloc = match self.memory.gauge(lock).young_unseen(counted) {
             0 => counted,
             unseen => {
                 counted
@@ -50,7 +50,7 @@ impl<H: Host> Collector<H> {
         let counted = self.local.buffers.change(lock).max(0) as u64;
         Footprint {
             slots: slots.saturating_sub(self.major.pacer(lock).live().slots),
-            malloc: self.memory.gauge(lock).old_growth(counted),
+            malloc: self.memory.gauge(lock).old_growth(counted, self.major.pacer(lock).headroom()),
         }
     }
 
@@ -84,10 +84,13 @@ impl<H: Host> Collector<H> {
         let slots = young.slots as f64 / size.slots as f64;
         let [malloc, with_incoming] = [0, visit.incoming].map(|more| (young.malloc + more) as f64 / size.malloc as f64);
         let descriptors = f64::from(visit.descriptors == Descriptors::WantMinor);
+        // How much malloc has outlived a minor is known only after its sweep. While much does, a major must know soon.
+        let last = self.local.harvest(lock);
+        let haste = 1.0 + 3.0 * (last.promoted.malloc as f64 / last.allocated.total().max(1) as f64).min(1.0);
         YoungState {
             filled: slots.max(malloc).max(descriptors).max(f64::from(visit.struck)),
             cause: if malloc >= 1.0 || (slots < 1.0 && visit.incoming > 0) { Cause::Malloc } else { Cause::Newobj },
-            filling: slots.max(with_incoming).max(descriptors),
+            filling: (slots.max(with_incoming) * haste).max(descriptors),
             unswept: sweep.map_or(0, |_| self.heap.unswept_blocks() as u64),
             queued: sweep.map_or(0, |sweep| sweep.queued_blocks),
             queued_ns: sweep.map_or(0, |sweep| sweep.queued_ns),
@@ -96,11 +99,8 @@ impl<H: Host> Collector<H> {
 
     fn major_state(&self, lock: &Locked, visit: &Visit, young_bytes: u64, now_ns: u64) -> MajorState {
         // Growth is known only after each minor. Expecting it as the nursery fills spreads the debt over that time.
-        let progress = || {
-            let last = self.local.harvest(lock);
-            let rate = (last.promoted.total() as f64 / last.allocated.total().max(1) as f64).min(1.0);
-            self.major.progress(lock, &self.heap, (young_bytes as f64 * rate) as u64)
-        };
+        let pending = (young_bytes as f64 * self.local.harvest(lock).rate()) as u64;
+        let progress = || self.major.progress(lock, &self.heap, pending);
         match self.major.phase(lock) {
             Phase::Closed { due } => {
                 let (pacer, growth) = (self.major.pacer(lock), self.growth(lock));
@@ -108,6 +108,7 @@ impl<H: Host> Collector<H> {
                 let by_torture = self.settings(lock).torture.slices && self.has_spent_a_block(lock);
                 let urgent = match () {
                     _ if self.is_short_of_room(lock, visit, now_ns) => MajorBy::Nofree,
+                    _ if due != MajorBy::None && pending >= pacer.headroom() / 4 => due,
                     _ if by_clock || by_torture => MajorBy::Oldgen,
                     _ => MajorBy::None,
                 };

@@ -117,7 +117,8 @@ impl<H: Host> Pause<'_, H> {
             _ => {}
         }
         // A major is due only because of what has survived a collection and its sweep.
-        let young = gc.local.nursery_size(world).slots + gc.local.harvest(world).survivors.bytes;
+        let last = gc.local.harvest(world);
+        let young = gc.local.nursery_size(world).slots + last.survivors.bytes + last.allocated.malloc;
         gc.major.review(world, gc.now(), gc.growth(world), young, gc.local.remembered.unprotected_count.get());
     }
 
@@ -146,7 +147,7 @@ impl<H: Host> Pause<'_, H> {
         let (old, before) = (heap.old_objects.get(), major.pacer(world).live());
         let (outside, unseen) = {
             let gauge = memory.gauge(world);
-            (gauge.level().saturating_sub(gauge.slack() + local.buffers.increase(world)), gauge.old_growth(0))
+            (gauge.level().saturating_sub(gauge.slack() + local.buffers.increase(world)), gauge.measured_growth())
         };
         // The account drifts and the measure is rough, so a change counts only as far as they agree.
         let (counted, measured) = (local.buffers.rebase(world), outside as i64 - before.malloc as i64);

@@ -39,13 +39,19 @@ pub struct Harvest {
     pub cost_ns: u64,
 }
 
+impl Harvest {
+    /// The share of what was allocated that the old generation grew by.
+    pub fn rate(&self) -> f64 {
+        (self.promoted.total() as f64 / self.allocated.total().max(1) as f64).min(1.0)
+    }
+}
+
 pub struct Local {
     pub mutators: Mutators,
     pub remembered: Remembered,
     pub buffers: Buffers,
     nursery: Guarded<Nursery>,
     promoter: Guarded<Promoter>,
-    natives: Cell<u64>,
     harvest: Cell<Harvest>,
     sweep: Cell<Option<YoungSweep>>,
 }
@@ -58,7 +64,6 @@ impl Local {
             buffers: Buffers::default(),
             nursery: Guarded::new(Nursery::new(tuning)),
             promoter: Guarded::default(),
-            natives: Cell::new(0),
             harvest: Cell::default(),
             sweep: Cell::new(None),
         }
@@ -84,15 +89,6 @@ impl Local {
         self.sweep.get()
     }
 
-    /// The native objects in this nursery.
-    pub fn natives(&self, _: &Locked) -> u64 {
-        self.natives.get()
-    }
-
-    pub fn add_natives(&self, _: &Locked, count: u64) {
-        self.natives.update(|natives| natives + count);
-    }
-
     pub fn squeeze(&self, lock: &Locked, room: Option<u64>) {
         self.nursery.write(lock).squeeze(room);
     }
@@ -105,7 +101,6 @@ impl Local {
     /// A collection is about to trace what has been `allocated`. The caches have been retired.
     pub fn end_nursery(&self, world: &Stopped, allocated: Footprint, cpu_ns: u64) {
         self.nursery.write(world).emptied(allocated.slots);
-        self.natives.set(0);
         self.buffers.settle(world);
         self.harvest.update(|harvest| Harvest { allocated, cpu_ns, ..harvest });
     }

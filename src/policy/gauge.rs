@@ -3,19 +3,12 @@
 //! The malloc hooks miss what C libraries allocate, and drift when an extension mixes `xmalloc` with `free`. So only
 //! changes in their account are used, and the *level* is resident memory less the heap's blocks. Growth of that level
 //! brings on minors and majors just as counted growth does.
-//!
-//! What a minor frees often stays resident, and is then used again with no growth to show for it. Left at that, each
-//! nursery would be longer than the last. So a new high that the account does not explain is put down to the native
-//! objects of that nursery, and later ones are taken to weigh as much.
 
-use super::{MB, share};
+use super::natives::Weights;
+use super::{MB, scale, share};
+use crate::units::Natives;
 
-/// Minors without such a high after which the weight is halved, to learn whether it still holds. Each time that it turns
-/// out to, the next wait is four times as long. So the level creeps up only by the logarithm of the time.
-const FIRST_PATIENCE: u64 = 8;
-const MOST_PATIENCE: u64 = 2048;
-
-/// Up to this much counted growth weighs an eighth if it cannot be confirmed. The default collector allows as much.
+/// Counted growth that the level does not confirm brings a major at this much, as it does in the default collector.
 const MOST_UNCONFIRMED: u64 = 128 * MB;
 
 #[derive(Default)]
@@ -35,10 +28,7 @@ pub struct Gauge {
     old_growth: u64,
     /// The slack that the last major left.
     old_slack: u64,
-    /// Bytes for each native object.
-    weight: u64,
-    patience: u64,
-    calm_minors: u64,
+    weights: Weights,
 }
 
 impl Gauge {
@@ -66,33 +56,33 @@ impl Gauge {
         (self.peak_net, self.slack) = (self.net, 0);
     }
 
-    /// What this nursery has taken outside the heap beyond its `counted` malloc, given its native objects.
-    pub fn young_unseen(&self, natives: u64, counted: u64) -> u64 {
-        (self.level - self.young_low).saturating_sub(counted).max(natives.saturating_mul(self.weight))
+    pub fn add_natives(&mut self, natives: Natives) {
+        self.weights.add(natives);
+    }
+
+    /// What this nursery has taken outside the heap beyond its `counted` malloc.
+    pub fn young_unseen(&self, counted: u64) -> u64 {
+        (self.level - self.young_low).saturating_sub(counted).max(self.weights.total())
+    }
+
+    /// How far the level has risen since the last major, leaving out what the nursery takes.
+    pub fn measured_growth(&self) -> u64 {
+        self.old_growth
     }
 
     /// What has outlived the minors since the last major, given the account's figure. That is believed as far as the
     /// level or malloc's slack can have made room for it. The rest is drift, untouched, or in another device's memory.
-    pub fn old_growth(&self, counted: u64) -> u64 {
-        let room = self.level - self.old_low.unwrap_or(0) + self.old_slack;
-        let unconfirmed = counted.saturating_sub(room);
-        (counted - unconfirmed.min(MOST_UNCONFIRMED) + unconfirmed.min(MOST_UNCONFIRMED) / 8).max(self.old_growth)
+    pub fn old_growth(&self, counted: u64, headroom: u64) -> u64 {
+        let confirmed = counted.min(self.level - self.old_low.unwrap_or(0) + self.old_slack);
+        (confirmed + scale(counted - confirmed, share(headroom, MOST_UNCONFIRMED))).max(self.old_growth)
     }
 
-    /// A collection has ended a nursery that had `natives`, and `counted` bytes of net malloc. `limit` is for the unseen.
-    pub fn nursery_ended(&mut self, natives: u64, counted: u64, limit: u64) {
+    /// A collection has ended a nursery that had `counted` bytes of net malloc, and was allowed `limit` of unseen memory.
+    pub fn nursery_ended(&mut self, counted: u64, limit: u64) {
         let new_high = self.young_high.saturating_sub(self.earlier_high.unwrap_or(self.young_low));
-        let unexplained = new_high.saturating_sub(counted);
-        self.calm_minors += 1;
-        if unexplained >= limit / 2 && natives > 0 {
-            self.patience = if self.weight == 0 { FIRST_PATIENCE } else { (4 * self.patience).min(MOST_PATIENCE) };
-            (self.weight, self.calm_minors) = (self.weight + unexplained / natives, 0);
-        } else if self.calm_minors >= self.patience {
-            let matters = share(natives.saturating_mul(self.weight), limit) >= 0.125;
-            (self.weight, self.calm_minors) = (if matters { self.weight / 2 } else { 0 }, 0);
-        }
+        self.weights.learn(new_high.saturating_sub(counted), limit);
         // One nursery's buffers stay resident as holes.
-        self.old_growth = self.young_low.saturating_sub(self.old_low.unwrap_or(0) + limit.max(counted));
+        self.old_growth = self.young_low.saturating_sub(self.old_low.unwrap_or(0) + 2 * limit + counted);
         self.earlier_high = Some(self.young_high);
         (self.young_low, self.young_high) = (self.level, self.level);
     }

@@ -17,6 +17,7 @@ mod budget;
 mod descriptors;
 mod gauge;
 mod limit;
+mod natives;
 mod nursery;
 mod pacer;
 mod promotion;

@@ -118,7 +118,7 @@ impl Nursery {
     /// The memory outside every account that starts a minor. The default collector does not see it, but collects a small
     /// process so often that little builds up. So this does not grow with the cost of a minor, only with the process.
     pub fn unseen_limit(&self) -> u64 {
-        self.unseen_limit.min(self.size().malloc).max(self.floor.malloc.min(self.malloc_cap))
+        self.unseen_limit.min(self.size().malloc).max((self.floor.malloc / 2).min(self.malloc_cap))
     }
 
     /// The edges of huge containers that are worth rescanning, to keep what passes through them from being promoted.

@@ -183,10 +183,10 @@ impl Pacer {
         scale(ns_per_mb, bytes as f64 / MB as f64)
     }
 
-    /// How much the old generation may grow while a major marks (bound 1). It is more than `stride`, which one minor
-    /// adds, so that the debt comes in more than one piece.
+    /// How much the old generation may grow while a major marks (bound 1). It is at least `stride`, which one minor
+    /// adds, so that the debt is spread over a whole nursery.
     pub fn runway(&self, stride: u64) -> u64 {
-        (self.headroom / 3).max(2 * stride).max(LEAST_HEADROOM)
+        (self.headroom / 3).max(stride).max(LEAST_HEADROOM)
     }
 
     pub fn ended(&mut self, now: Moment, major: Major) {

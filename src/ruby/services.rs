@@ -101,6 +101,8 @@ pub struct Allocation {
     pub is_protected: bool,
     /// The object may wrap something of a C library's.
     pub is_native: bool,
+    /// A hash of its class.
+    pub group: u8,
     pub is_interrupted: bool,
 }
 
@@ -112,7 +114,7 @@ pub struct Allocation {
 pub unsafe extern "C" fn tally_allocate(space: &Space, cache: *const c_void, class: usize, what: Allocation) -> usize {
     // SAFETY: as the caller promises.
     let (cache, heap) = (unsafe { &*cache.cast::<Cache>() }, &space.collector.heap);
-    if (what.is_native && cache.count_native()) || what.is_interrupted {
+    if (what.is_native && cache.count_native(what.group)) || what.is_interrupted {
         poll(space, cache);
     }
     let Some(slot) = cache.take_slot(&heap.classes[class]).or_else(|| refill(space, cache, class)) else { return 0 };

@@ -17,7 +17,7 @@ use crate::units::Obj;
 const SMALL: usize = 16;
 /// One with fewer is rescanned in a few microseconds.
 const HUGE: usize = 1024;
-/// One with more would take too much of a pause to rescan, however it is written.
+/// One with more would take too much of a pause to rescan, however densely it is written.
 const VAST: usize = 256 * 1024;
 /// A container is dense if one edge in this many leads to a young object.
 const DENSE: usize = 16;
@@ -49,7 +49,7 @@ impl Stores {
     }
 
     pub fn allow_huge(&self, edges: usize) {
-        self.huge_edges.set(edges.min(VAST));
+        self.huge_edges.set(edges);
     }
 
     pub fn restart(&self, heap: &Heap) {

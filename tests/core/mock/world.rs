@@ -184,7 +184,7 @@ impl World {
 
     /// An object that wraps memory, and perhaps a descriptor, of which the collector is not told.
     pub fn make_native(&self, bytes: usize, has_descriptor: bool) -> Id {
-        if self.cache().count_native() {
+        if self.cache().count_native(0) {
             self.gc.poll(&self.at, self.cache());
         }
         let node = self.node(self.make(Spec::RECORD));

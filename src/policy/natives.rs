@@ -1,0 +1,62 @@
+//! How much unseen memory a native object is taken to hold (bound 5).
+//!
+//! What a minor frees often stays resident, and is then used again with no growth to show for it. Left at that, each
+//! nursery would be longer than the last. So a new high that the account does not explain is put down to the native
+//! objects of that nursery, and later ones of the same classes are taken to weigh as much.
+
+use crate::units::{NATIVE_GROUPS, Natives};
+
+/// Minors without such a high after which the weights are halved, to learn whether they still hold. Each time that they
+/// turn out to, the next wait is four times as long. So the level creeps up only by the logarithm of the time.
+const FIRST_PATIENCE: u64 = 16;
+const MOST_PATIENCE: u64 = 4096;
+
+pub struct Weights {
+    /// For each group of classes: this nursery's objects, and the bytes of one.
+    counts: [u64; NATIVE_GROUPS],
+    bytes: [u64; NATIVE_GROUPS],
+    total: u64,
+    patience: u64,
+    calm_minors: u64,
+}
+
+impl Default for Weights {
+    fn default() -> Self {
+        let none = [0; NATIVE_GROUPS];
+        Self { counts: none, bytes: none, total: 0, patience: FIRST_PATIENCE, calm_minors: 0 }
+    }
+}
+
+impl Weights {
+    pub fn add(&mut self, Natives { count, group }: Natives) {
+        let group = usize::from(group) % NATIVE_GROUPS;
+        self.counts[group] += count;
+        self.total += count * self.bytes[group];
+    }
+
+    /// The weight of this nursery's native objects.
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    /// A nursery that was allowed `limit` has ended, `unexplained` higher than the one before.
+    pub fn learn(&mut self, unexplained: u64, limit: u64) {
+        let natives: u64 = self.counts.iter().sum();
+        self.calm_minors += 1;
+        if unexplained >= limit / 2 && natives > 0 {
+            if self.calm_minors > self.patience && self.total > 0 {
+                self.patience = (4 * self.patience).min(MOST_PATIENCE);
+            }
+            self.calm_minors = 0;
+            for (bytes, _) in self.bytes.iter_mut().zip(self.counts).filter(|&(_, count)| count > 0) {
+                *bytes += unexplained / natives;
+            }
+        } else if self.calm_minors >= self.patience {
+            self.bytes.iter_mut().for_each(|bytes| *bytes /= 2);
+            if self.bytes == [0; NATIVE_GROUPS] {
+                self.patience = FIRST_PATIENCE;
+            }
+        }
+        (self.counts, self.total) = ([0; NATIVE_GROUPS], 0);
+    }
+}

@@ -3,6 +3,7 @@
 
 #include <ruby/thread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 static VALUE address(VALUE self, VALUE object) { return SIZET2NUM((size_t)object); }
@@ -74,6 +75,21 @@ static VALUE collections_in_realloc(VALUE self, VALUE megabytes)
     return SIZET2NUM(collections);
 }
 
+/* Two mistakes that leak nothing, but show the collector only one end of a block's life. */
+static VALUE hide_free(VALUE self, VALUE bytes)
+{
+    void *volatile block = xmalloc(NUM2SIZET(bytes));
+    free(block);
+    return Qnil;
+}
+
+static VALUE hide_malloc(VALUE self, VALUE bytes)
+{
+    void *volatile block = malloc(NUM2SIZET(bytes));
+    xfree(block);
+    return Qnil;
+}
+
 static void faulty_mark(void *data) { raise(SIGSEGV); }
 
 /* Plants an object whose mark function faults, as a broken extension's would. */
@@ -95,8 +111,12 @@ RUBY_FUNC_EXPORTED void Init_fixture(void)
     rb_define_module_function(module, "poke", poke, 3);
     rb_define_module_function(module, "malloc_without_gvl", malloc_without_gvl, 2);
     rb_define_module_function(module, "collections_in_realloc", collections_in_realloc, 1);
+    rb_define_module_function(module, "hide_free", hide_free, 1);
+    rb_define_module_function(module, "hide_malloc", hide_malloc, 1);
     rb_define_module_function(module, "crash_in_mark", crash_in_mark, 0);
+    define_addresses(module);
     define_cells(module);
     define_events(module);
     define_heap_walk(module);
+    define_resources(module);
 }

@@ -4,9 +4,11 @@
 
 #include <ruby.h>
 
+void define_addresses(VALUE module);
 void define_cells(VALUE module);
 void define_events(VALUE module);
 void define_heap_walk(VALUE module);
+void define_resources(VALUE module);
 
 static inline void put(VALUE hash, const char *key, size_t value)
 {

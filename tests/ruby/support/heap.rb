@@ -14,7 +14,10 @@ module Heap
   def settle = 4.times { GC.start }
   def state = GC.latest_gc_info(:state)
   def counter(key) = GC::Tally.stat(key)
-  def rss = File.read("/proc/self/status")[/VmRSS:\s*(\d+)/, 1].to_i * 1024
+  def status_bytes(field) = File.read("/proc/self/status")[/#{field}:\s*(\d+)/, 1].to_i * 1024
+  def rss = status_bytes(:VmRSS)
+  def peak_rss = status_bytes(:VmHWM)
+  def mappings = File.foreach("/proc/self/maps").map { |line| line.to_i(16)...line[/-(\h+)/, 1].to_i(16) }
 
   # Allocates garbage in several size classes, overwriting whatever was freed too early.
   def churn(count = 20_000)
@@ -73,6 +76,20 @@ module Heap
     before = reading.call
     yield
     reading.call - before
+  end
+
+  # How many megabytes the process's peak, after the block, lies above its RSS before.
+  def peak_growth_mb
+    before = rss
+    yield
+    (peak_rss - before) / MB
+  end
+
+  # Stores what the block makes in a ring, so that each value dies `size` steps later, and usually old.
+  def cycle_through(size, steps)
+    ring = Array.new(size)
+    steps.times { |step| ring[step % size] = yield }
+    ring.clear
   end
 
   # The objects that the block allocates, once its call caches are filled.

@@ -2,6 +2,9 @@
 
 # Forks and Ractors, the same way on every host.
 module Parallel
+  # A command that runs another on one core. There a Ractor loses its turn at any point, also while it holds a lock.
+  ONE_CORE = ["taskset", "--cpu-list", File.read("/proc/self/status")[/Cpus_allowed_list:\s*(\d+)/, 1]].freeze
+
   module_function
 
   # Forks, and returns a lambda that waits for the block's value. What the block raises is raised by the lambda.

@@ -24,11 +24,13 @@ if [[ ! -d $work/minitest ]]; then
   rm -r "$work"/ruby-minitest_*.deb "$work/unpacked"
 fi
 
-fixture=$work/fixture-$({ realpath "$RUBY" && "$RUBY" -v && cat "$tests"/ext/*; } | sha256sum | cut -c 1-16)
+malloc=$tests/support/probing_malloc.c
+fixture=$work/fixture-$({ realpath "$RUBY" && "$RUBY" -v && cat "$tests"/ext/* "$malloc"; } | sha256sum | cut -c 1-16)
 if [[ ! -e $fixture/fixture.so ]]; then
   command -v make >/dev/null || need_packages build-essential
   say "building the C fixture for $RUBY"
   mkdir -p "$fixture"
+  cc -shared -fPIC -O1 -Wall -Wextra -Werror -Wl,-z,now "$malloc" -o "$fixture/probing_malloc.so"
   (cd "$fixture" && "$RUBY" "$tests/ext/extconf.rb" >/dev/null && make -s >/dev/null)
 fi
 exec 9>&-

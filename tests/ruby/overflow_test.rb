@@ -1,0 +1,73 @@
+# frozen_string_literal: true
+
+require_relative "support/tally_test"
+require_relative "support/deep_calls"
+
+# Ruby raises SystemStackError from its fault handler, across whatever frames are on the stack. Wherever in the
+# collector that happens, the collector must go on working.
+class OverflowTest < TallyTest
+  # More than any call needs, with the margin that the collector keeps.
+  ROOM = 96 * 1024
+  # The stack's alignment, so that the overflow lands in every frame that is the deepest so far.
+  FINE_STEP = 16
+  STACKS = { fiber: ->(&work) { Fiber.new(&work).resume }, thread: ->(&work) { Thread.new(&work).value } }.freeze
+  # Each group, and the step between depths at which a call succeeds.
+  GROUPS = { Readings: 2048, Profiler: 2048, Extensions: 2048, Registrations: 256, Collections: 8192,
+             Compactions: 16_384, Verifications: 32_768, Allocations: 128, Mallocs: 128, Barriers: 256 }.freeze
+  LIBC = { LD_PRELOAD: $LOAD_PATH.resolve_feature_path("probing_malloc").last }.freeze
+  # The default collector aborts if the overflow lands in a collection, so it runs these with none.
+  PORTABLE = %i[Readings Profiler Registrations Barriers].freeze
+
+  # Its module functions.
+  def calls(group) = DeepCalls.const_get(group).then { |owner| [owner].product(owner.private_instance_methods.sort) }
+
+  # Calls the method with ever more stack left, from almost none.
+  def sweep(owner, name, step)
+    owner.public_send(name) # Fills call caches, and binds symbols.
+    here = Fixture.stack_address
+    floor = mappings.find { |mapping| mapping.cover?(here) }.begin
+    left = 256
+    errors = []
+    while left < ROOM
+      errors << Fixture.call_at(floor + left, owner, name)
+      left += errors.last ? FINE_STEP : step
+    end
+    assert_nil errors.last, "#{name} needs more than #{ROOM} bytes"
+    assert_equal [SystemStackError], errors.compact.map(&:class).uniq, name
+  end
+
+  def assert_collector_works
+    GC.enable
+    assert_predicate rise(-> { GC.count }) { churn(1_000_000) }, :positive?
+    finalized = []
+    note = ->(id) { finalized << id }
+    aside { 100.times { ObjectSpace.define_finalizer(Object.new, note) } }
+    GC.start
+    assert_operator finalized.size, :>, 90
+    GC.verify_internal_consistency
+    assert_stat GC.stat
+    assert ballast_intact?(@heap)
+  end
+
+  GROUPS.to_a.product(STACKS.to_a).each do |(group, step), (stack, run)|
+    scenario "#{group.downcase} overflow a #{stack}'s stack",
+             portable: PORTABLE.include?(group), env: LIBC, timeout: 30 do
+      GC::Profiler.enable
+      @heap = ballast(2000)
+      GC.disable unless defined?(GC::Tally)
+      calls(group).each { |owner, name| run.call { sweep(owner, name, step) } }
+      assert_collector_works
+      assert_empty DeepCalls::Barriers.children - [nil, [:child]]
+    end
+  end
+
+  scenario "every method of the collector is among the calls" do
+    owners = [GC, *GC.constants.map { |name| GC.const_get(name) }.grep(Module)]
+    called = []
+    GC::Profiler.enable
+    trace = TracePoint.new(:call, :c_call) { called |= [[_1.self, _1.callee_id]] if owners.include?(_1.self) }
+    trace.enable { GROUPS.keys.flat_map { |group| calls(group) }.each { |owner, name| owner.public_send(name) } }
+    assert_equal DeepCalls.constants.sort, [*GROUPS.keys, :Silence].sort
+    assert_empty owners.flat_map { |owner| [owner].product(owner.singleton_methods) } - called
+  end
+end

@@ -1,0 +1,43 @@
+# frozen_string_literal: true
+
+require "set"
+require_relative "support/tally_test"
+
+# Ractors that share and copy objects. To look inside some types, Ruby takes its lock without joining a pause that
+# another Ractor is starting, and then allocates. A second pause that started there would never end.
+class SharingTest < TallyTest
+  Row = Struct.new(:cells, :time)
+
+  module Values
+    module_function
+
+    def cells = Array.new(150) { |i| [+"cell #{i}"] }
+    def set = Set.new(cells)
+    def struct = Row.new(Set[cells], Time.at(1))
+    def times = Array.new(5) { |i| Time.at((1 << 70) + i, 1r / 3, in: "+01:00") }
+  end
+
+  module Ways
+    module_function
+
+    def frozen(value) = Ractor.make_shareable(value)
+    def copied(value) = Ractor.make_shareable(value, copy: true)
+    def sent(value) = Ractor.current.send(value) && Ractor.receive
+  end
+
+  def self.exchange(way, type, rounds)
+    expected = Values.public_send(type).inspect
+    last = nil
+    rounds.times { last = Ways.public_send(way, Values.public_send(type)) }
+    last.inspect == expected
+  end
+
+  { "on every core" => [], "on one core" => ONE_CORE }.each do |where, through|
+    [%i[frozen set], %i[frozen struct], %i[frozen times], %i[copied set], %i[sent set]].each do |way, type|
+      portable "three Ractors finish with their #{way} #{type} #{where}", through:, timeout: 60 do
+        ractors = Array.new(3) { Ractor.new(way, type) { |*work| SharingTest.exchange(*work, 500) } }
+        assert_equal([true] * 3, ractors.map { |ractor| ractor_value(ractor) })
+      end
+    end
+  end
+end

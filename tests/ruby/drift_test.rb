@@ -13,12 +13,14 @@ class DriftTest < TallyTest
              # Ruby 4.0 frees a Set's table with plain `free`.
              "dead Sets" => -> { Set.new(1..20_000).then { |set| 2000.times { set.dup } } } }.freeze
 
-  # Passes 500 MB through a cache of 20 MB. Each entry lives long enough to need a major.
+  # Passes 500 MB through a cache of 20 MB. Each entry survives four minors, and so needs a major.
   def run_cache
+    steps = 0
     peak_growth_mb do
       cycle_through(400, 10_000) do
         yield if block_given?
-        churn(400) || ("x" * 50_000)
+        minor if ((steps += 1) % 100).zero?
+        churn(100) || ("x" * 50_000)
       end
     end
   end

@@ -17,6 +17,13 @@ class GeneratorTest < TallyTest
     end
   end
 
+  def test_a_program_on_one_busy_core
+    trial = Trial.new(3, "plain", ROUNDS, true, true)
+    child = trial.run
+    assert child.success? && child.stderr.empty?, "#{child}\nreplay: #{trial.replay}"
+    assert_includes trial.replay, " --one-core --busy "
+  end
+
   def test_a_seed_makes_the_same_graph_under_the_default
     program = ["#{__dir__}/generator/program.rb", "4", ROUNDS.to_s]
     expected = Child.run(*program, env: { RUBY_GC_LIBRARY: nil }).stdout

@@ -26,9 +26,11 @@ class LedgerTest < TallyTest
     assert_equal walk.values_at(:objects, :slots, :occupied_pages, :used_bytes),
                  [*stat.values_at(:heap_live_slots, :heap_available_slots, :heap_eden_pages), bytes[:used_bytes]]
     # Empty pages have no slots to walk.
-    assert_equal [(walk[:pages] + stat[:heap_empty_pages]) * PAGE, (walk[:pages] * PAGE) - walk[:slot_bytes]],
-                 bytes.values_at(:capacity_bytes, :reserve_bytes)
-    walk.merge(capacity: bytes[:capacity_bytes])
+    empty = stat[:heap_empty_pages] * PAGE
+    columns = { capacity: (walk[:pages] * PAGE) + empty, reserve: (walk[:pages] * PAGE) - walk[:slot_bytes],
+                free: walk[:slot_bytes] - walk[:used_bytes] + empty }
+    assert_equal columns.values, bytes.values_at(:capacity_bytes, :reserve_bytes, :free_bytes)
+    walk.merge(columns)
   end
 
   def mixed_heap = Array.new(60_000) { |i| "x" * (i % 700) }.select.with_index { |_, i| i % 3 == 1 }
@@ -81,8 +83,8 @@ class LedgerTest < TallyTest
       settle
       GC.disable
       walk = walk_after { (@young = mixed_heap) && collect.call }
-      assert_equal [walk[:used_bytes], walk[:used_bytes], walk[:capacity]],
-                   [last[:mark_end][:live], *last[:sweep_end].values_at(:used, :capacity)]
+      assert_equal walk.values_at(:used_bytes, :used_bytes, :capacity, :reserve, :free),
+                   [last[:mark_end][:live], *last[:sweep_end].values_at(:used, :capacity, :reserve, :free)]
     end
   end
 
@@ -92,6 +94,7 @@ class LedgerTest < TallyTest
     walk = Fixture.walk({})
     2.times { mixed_heap && Fixture.walk(walk) && GC.start }
     assert_equal walk[:used_bytes], last[:mark_start][:used]
+    assert_equal walk[:used_bytes], last[:mark_start][:allocated] - last[:mark_start][:reclaimed]
     assert_equal last[:mark_end][:garbage], last[:sweep_end][:reclaimed] - last[:mark_end][:reclaimed]
   end
 

@@ -28,7 +28,7 @@ class RactorTest < TallyTest
         Ractor.new(i) { |n| [RactorTest.read_while_working(20 + (10 * n)), GC.stat(scope: :ractor)] }
       end
       assert_empty RactorTest.read_while_working(40)
-      ractors.map { |ractor| ractor_value(ractor) }.tap { until_one_ractor }
+      ractors.map { |ractor| ractor_value(ractor) }.tap { until_one_ractor || assert_stat }
     end.flatten(1)
     assert_empty finished.flat_map(&:first)
     # A Ractor may collect once more while it hands over its value.

@@ -13,6 +13,8 @@ class SharingTest < TallyTest
 
     def cells = Array.new(150) { |i| [+"cell #{i}"] }
     def set = Set.new(cells)
+    # Ruby 4.0 copies no Set that has unshareable members.
+    def numbers = [cells, Set.new(1..150)]
     def struct = Row.new(Set[cells], Time.at(1))
     def times = Array.new(5) { |i| Time.at((1 << 70) + i, 1r / 3, in: "+01:00") }
   end
@@ -33,7 +35,7 @@ class SharingTest < TallyTest
   end
 
   { "on every core" => [], "on one core" => ONE_CORE }.each do |where, through|
-    [%i[frozen set], %i[frozen struct], %i[frozen times], %i[copied set], %i[sent set]].each do |way, type|
+    [%i[frozen set], %i[frozen struct], %i[frozen times], %i[copied numbers], %i[sent numbers]].each do |way, type|
       portable "three Ractors finish with their #{way} #{type} #{where}", through:, timeout: 60 do
         ractors = Array.new(3) { Ractor.new(way, type) { |*work| SharingTest.exchange(*work, 500) } }
         assert_equal([true] * 3, ractors.map { |ractor| ractor_value(ractor) })

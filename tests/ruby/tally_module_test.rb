@@ -34,16 +34,19 @@ class TallyModuleTest < TallyTest
     assert_raises(TypeError) { counter("used_bytes") }
   end
 
-  scenario "its bytes add up at every read", env: SLICED do
+  scenario "allocated and reclaimed bytes are those of the objects made and freed", env: SLICED do
     @heap = ballast
+    slot = Fixture.slot_size(Fixture::Embedded.new)
+    settle
+    reclaimed = counter(:reclaimed_bytes)
+    freed = Fixture.freed_cells
     start_major
-    400.times do
-      churn(4000)
-      GC::Tally.stat => { capacity_bytes:, reserve_bytes:, used_bytes:, free_bytes:,
-                          allocated_bytes:, reclaimed_bytes: }
-      assert_equal capacity_bytes, reserve_bytes + used_bytes + free_bytes
-      assert_equal used_bytes, allocated_bytes - reclaimed_bytes
-    end
+    made = Array.new(100) { rise(-> { counter(:allocated_bytes) }) { 4000.times { Fixture::Embedded.new } } }
+    # The first round also fills call caches, and a collection can empty them.
+    assert_equal 4000 * slot, made.min
+    assert_in_delta 100 * 4000 * slot, made.sum, 20_000
+    GC.start
+    assert_in_delta (Fixture.freed_cells - freed) * slot, counter(:reclaimed_bytes) - reclaimed, 20_000
   end
 
   scenario "promoted and old bytes follow survivors" do

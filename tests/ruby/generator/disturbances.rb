@@ -2,6 +2,7 @@
 
 require_relative "../support/identities"
 require_relative "../support/parallel"
+require_relative "exchanges"
 require_relative "mutator"
 
 # What a program does between changes to its graph. Every public method is one disturbance; it relies on Program for
@@ -102,6 +103,14 @@ module Disturbances
     Parallel.until_one_ractor
   end
 
+  def ractor_exchanges
+    GC.auto_compact = false
+    seeds = Array.new(3) { random.rand(1 << 32) }
+    workers = seeds.map { |seed| Ractor.new(seed) { |own| Exchanges.new(own).run.serve } }
+    Exchanges.new(random.rand(1 << 32)).run.call_on(workers)
+    Parallel.until_one_ractor
+  end
+
   def forked
     pid = fork do
       mutator.run(100) && minor
@@ -111,7 +120,7 @@ module Disturbances
   end
 
   def statistics
-    broken = Identities.broken_in_stat(GC.stat)
+    broken = Identities.broken_in_stat(GC.stat) + Identities.miscounted_slots
     broken += GC::Tally.cycles(limit: 20).flat_map { Identities.broken_in_record(_1) } if defined?(GC::Tally)
     expect broken.empty?, "broken identities: #{broken.uniq}"
   end

@@ -15,6 +15,8 @@ parser.on("--seed N", Integer, "the first seed; the others follow it (default: r
 parser.on("--mode MODE", Trial.modes, "one of #{Trial.modes.join(' ')} (default: each in turn)")
 parser.on("--rounds N", Integer, "each program's length (default: 120)")
 parser.on("-j", "--jobs N", Integer, "programs at once (default: 1)")
+parser.on("--one-core", "keep each program to one core")
+parser.on("--busy", "run a spinning process on each of a program's cores")
 parser.on("--fail-fast", "stop at the first failure")
 parser.on("--library NAME", "the RUBY_GC_LIBRARY to test (default: tally)")
 parser.on("--default", "check the generator itself, under the default collector")
@@ -42,7 +44,8 @@ Array.new(options[:jobs]) do |job|
       break if options[:"fail-fast"] && !failed.empty?
 
       seed = options[:seed] + index
-      trial = Trial.new(seed, options[:mode] || Trial.modes[seed % Trial.modes.size], options[:rounds])
+      trial = Trial.new(seed, options[:mode] || Trial.modes[seed % Trial.modes.size],
+                        *options.values_at(:rounds, :"one-core", :busy))
       started = now.call
       child = trial.run(timeout: 60 + (options[:rounds] * 2))
       sound = child.success? && child.stdout.start_with?("ok") && child.stderr.empty?

@@ -15,20 +15,35 @@ module Identities
   end
 
   def broken_in_stat(stat)
-    stat => { heap_allocated_pages: pages, heap_live_slots: live, heap_final_slots: final }
+    pages = stat[:heap_allocated_pages]
     broken_in_counts(stat) + broken(
       total_pages: stat[:total_allocated_pages] == pages + stat[:total_freed_pages],
       pages: pages == stat[:heap_eden_pages] + stat[:heap_empty_pages],
-      slots: stat[:heap_available_slots] == live + stat[:heap_free_slots] + final,
-      objects: live == stat[:total_allocated_objects] - stat[:total_freed_objects] - final,
       range: stat.values.all? { |value| value.is_a?(Integer) && value.between?(0, 1 << 62) }
     )
   end
 
+  # Compares GC.stat with ObjectSpace.count_objects, which looks at every slot. No other Ractor may be running.
+  def miscounted_slots
+    stat, counts = stat_and_counts
+    zombies = counts.fetch(:T_ZOMBIE, 0)
+    taken = counts[:TOTAL] - counts[:FREE]
+    broken(available: stat[:heap_available_slots] == counts[:TOTAL], free: stat[:heap_free_slots] == counts[:FREE],
+           final: stat[:heap_final_slots] == zombies, live: stat[:heap_live_slots] == taken - zombies,
+           totals: stat[:total_allocated_objects] - stat[:total_freed_objects] == taken)
+  end
+
+  # Reads both again until no thread has allocated or freed in between.
+  def stat_and_counts
+    before, counts, after = Array.new(3) { {} }
+    loop do
+      GC.stat(before) && ObjectSpace.count_objects(counts) && GC.stat(after)
+      return [after, counts] if %i[total_allocated_objects total_freed_objects].all? { before[_1] == after[_1] }
+    end
+  end
+
   def broken_in_boundary(heap, record)
-    broken(capacity: heap[:capacity] == heap[:reserve] + heap[:used] + heap[:free],
-           used: heap[:used] == heap[:allocated] - heap[:reclaimed],
-           range: heap.values.compact.all? { |value| value.between?(0, 1 << 62) },
+    broken(range: heap.values.compact.all? { |value| value.between?(0, 1 << 62) },
            extremes: %i[capacity used].all? { |key| heap[key].between?(record[:low][key], record[:high][key]) })
   end
 
@@ -55,6 +70,7 @@ module Identities
 
   def assert_stat(stat = GC.stat(scope: :ractor))
     assert_empty broken_in_stat(stat), -> { stat.inspect }
+    assert_empty miscounted_slots, -> { stat_and_counts.inspect }
   end
 
   def assert_ledger(records = GC::Tally.cycles)

@@ -1,6 +1,5 @@
 # frozen_string_literal: true
 
-require "set"
 require_relative "support/tally_test"
 
 # Drift is malloc of which the collector sees only one end. In either direction, it changes no later decision.

@@ -78,7 +78,8 @@ class PromotionTest < TallyTest
       GC.verify_internal_consistency
       GC.config(rgengc_allow_full_mark: true)
       automatic_minors(4)
-      assert_equal(places.map.with_index { |(_, key), i| [["child #{key}"], i / 100] }, places.map { _1[_2] })
+      found = places.map { |holder, key| holder[key] }
+      assert_equal(places.map.with_index { |(_, key), i| [["child #{key}"], i / 100] }, found)
     end
   end
 

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require "set"
+require "set" # rubocop:disable Lint/RedundantRequireStatement -- 3.4 would autoload it in several Ractors at once.
 require_relative "support/tally_test"
 
 # Ractors that share and copy objects. To look inside some types, Ruby takes its lock without joining a pause that

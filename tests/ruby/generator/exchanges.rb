@@ -19,7 +19,8 @@ class Exchanges
   end
 
   def run
-    300.times { STEPS.sample(random: @random).then { |step, use| send(step, any_id(use)) } }
+    share_many
+    150.times { STEPS.sample(random: @random).then { |step, use| send(step, any_id(use)) } }
     self
   end
 
@@ -60,6 +61,15 @@ class Exchanges
     raise Graph::Mismatch, "parcel #{id} is not shareable" unless Ractor.shareable?(parcel)
 
     check(parcel, id)
+  end
+
+  # With little else going on, so that collections often start while another Ractor is inside make_shareable.
+  def share_many
+    size = @random.rand(100..200)
+    700.times do
+      set = Ractor.make_shareable(Set.new(Array.new(size) { |i| [i.to_s] }))
+      raise Graph::Mismatch, "a shared Set lost members" unless set.size == size
+    end
   end
 
   def share(id) = check_shared(Ractor.make_shareable(Parcels.for(id)), id)

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require "set"
+require "set" # rubocop:disable Lint/RedundantRequireStatement -- 3.4 would autoload it in several Ractors at once.
 
 # What Ractors pass to each other: values that can be made again from a number, and compared.
 module Parcels

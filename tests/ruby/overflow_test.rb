@@ -12,11 +12,9 @@ class OverflowTest < TallyTest
   FINE_STEP = 16
   STACKS = { fiber: ->(&work) { Fiber.new(&work).resume }, thread: ->(&work) { Thread.new(&work).value } }.freeze
   # Each group, and the step between depths at which a call succeeds.
-  GROUPS = { Readings: 2048, Profiler: 2048, Extensions: 2048, Registrations: 256, Collections: 8192,
+  GROUPS = { Counters: 2048, Readings: 2048, Profiler: 2048, Extensions: 2048, Registrations: 256, Collections: 8192,
              Compactions: 16_384, Verifications: 32_768, Allocations: 128, Mallocs: 128, Barriers: 256 }.freeze
   LIBC = { LD_PRELOAD: $LOAD_PATH.resolve_feature_path("probing_malloc").last }.freeze
-  # The default collector aborts if the overflow lands in a collection, so it runs these with none.
-  PORTABLE = %i[Readings Profiler Registrations Barriers].freeze
 
   # Its module functions.
   def calls(group) = DeepCalls.const_get(group).then { |owner| [owner].product(owner.private_instance_methods.sort) }
@@ -49,12 +47,12 @@ class OverflowTest < TallyTest
     assert ballast_intact?(@heap)
   end
 
+  # The default collector allocates under the VM's lock, and hangs or aborts if the overflow lands there.
   GROUPS.to_a.product(STACKS.to_a).each do |(group, step), (stack, run)|
     scenario "#{group.downcase} overflow a #{stack}'s stack",
-             portable: PORTABLE.include?(group), env: LIBC, timeout: 30 do
+             portable: group == :Counters, env: LIBC, timeout: 30 do
       GC::Profiler.enable
       @heap = ballast(2000)
-      GC.disable unless defined?(GC::Tally)
       calls(group).each { |owner, name| run.call { sweep(owner, name, step) } }
       assert_collector_works
       assert_empty DeepCalls::Barriers.children - [nil, [:child]]

@@ -9,22 +9,28 @@ module DeepCalls
     def self.<<(_) = self
   end
 
-  # Methods that start no collection.
-  module Readings
+  # Methods that allocate nothing.
+  module Counters
     module_function
 
     def count = GC.count
     def total_time = GC.total_time
-    def stat = GC.stat
-    def stat_key = GC.stat(:heap_live_slots)
-    def stat_heap = GC.stat_heap
-    def stat_heap_key = GC.stat_heap(0, :slot_size)
-    def latest_gc_info = GC.latest_gc_info
-    def latest_compact_info = GC.latest_compact_info
-    def config = GC.config(rgengc_allow_full_mark: true)
+    def stat = GC.stat(:heap_live_slots)
+    def stat_heap = GC.stat_heap(0, :slot_size)
+    def latest_gc_info = GC.latest_gc_info(:state)
     def stress = GC.stress = GC.stress
     def measure_total_time = GC.measure_total_time = GC.measure_total_time
     def auto_compact = GC.auto_compact = GC.auto_compact
+  end
+
+  module Readings
+    module_function
+
+    def stat = GC.stat
+    def stat_heap = GC.stat_heap
+    def latest_gc_info = GC.latest_gc_info
+    def latest_compact_info = GC.latest_compact_info
+    def config = GC.config(rgengc_allow_full_mark: true)
     def count_objects = ObjectSpace.count_objects
   end
 

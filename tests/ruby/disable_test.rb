@@ -15,12 +15,18 @@ class DisableTest < TallyTest
     GC.enable
   end
 
-  # The pauses inside GC.enable, and the collections in the allocation after it.
+  # The pauses inside GC.enable, and the collections in the allocation after it. Nothing else here allocates.
   def work_after(garbage, allocation)
     GC.disable
     garbage.call
     allocation.call
-    [rise(-> { counter(:pause_count) }) { GC.enable }, rise(-> { GC.count }, &allocation)]
+    pauses = counter(:pause_count)
+    collections = GC.count
+    GC.enable
+    inside = counter(:pause_count) - pauses
+    allocation.call
+    after = GC.count - collections
+    [inside, after]
   end
 
   GARBAGE.to_a.product(ALLOCATIONS.to_a).each do |(kind, garbage), (name, allocation)|

@@ -55,7 +55,24 @@ class OverflowTest < TallyTest
       @heap = ballast(2000)
       calls(group).each { |owner, name| run.call { sweep(owner, name, step) } }
       assert_collector_works
-      assert_empty DeepCalls::Barriers.children - [nil, [:child]]
+      assert_equal 0, (DeepCalls::Barriers.children - [nil, [:child]]).size, "stored objects were freed"
+    end
+  end
+
+  # Under any collector, the store that overflowed may be unrecorded. So it is overwritten while its object is in use.
+  STACKS.each do |stack, run|
+    scenario "stores are recorded after barriers have overflowed a #{stack}'s stack", env: LIBC, timeout: 30 do
+      stores = DeepCalls::Barriers
+      @heap = ballast(2000)
+      calls(:Barriers).each do |owner, name|
+        stores.ready_made = young = [:child]
+        run.call { sweep(owner, name, 4096) }
+        stores.ready_made = nil
+        aside { stores::HOLDERS.each { |holder| holder[0] = [:child] } && stores::HUGE.map! { _1 && [:child] } }
+        4.times { minor || churn }
+        assert_equal 0, (stores.children - [nil, young]).size, "stored objects were freed"
+      end
+      assert_collector_works
     end
   end
 

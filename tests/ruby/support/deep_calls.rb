@@ -117,15 +117,19 @@ module DeepCalls
     HUGE = Array.new(100_000)
     @stores = 0
 
+    # If this is set, it is stored instead of a new object. With no allocation first, the barrier is the deepest frame.
+    singleton_class.attr_accessor :ready_made
+
+    def self.child = ready_made || [:child]
     def self.turn = @stores += 1
     def self.holder = HOLDERS[turn % HOLDERS.size]
     def self.children = HOLDERS.map(&:first) + HUGE
 
     module_function
 
-    def remember = holder[0] = [:child]
-    def log = HUGE[turn] = [:child]
-    def bulk = holder.replace([[:child]])
-    def unprotect = Fixture.poke(holder, 0, [:child])
+    def remember = holder[0] = child
+    def log = HUGE[turn % HUGE.size] = child
+    def bulk = holder.replace([child])
+    def unprotect = Fixture.poke(holder, 0, child)
   end
 end

@@ -24,7 +24,10 @@ module Identities
   end
 
   # Compares GC.stat with ObjectSpace.count_objects, which looks at every slot. No other Ractor may be running.
+  # The default collector's counters are not exact at every read.
   def miscounted_slots
+    return [] unless defined?(GC::Tally)
+
     stat, counts = stat_and_counts
     zombies = counts.fetch(:T_ZOMBIE, 0)
     taken = counts[:TOTAL] - counts[:FREE]

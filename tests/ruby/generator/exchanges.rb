@@ -66,7 +66,10 @@ class Exchanges
   # With little else going on, so that collections often start while another Ractor is inside make_shareable.
   def share_many
     size = @random.rand(100..200)
+    enough = GC.count + 100 # For the torture modes.
     700.times do
+      break if GC.count > enough
+
       set = Ractor.make_shareable(Set.new(Array.new(size) { |i| [i.to_s] }))
       raise Graph::Mismatch, "a shared Set lost members" unless set.size == size
     end

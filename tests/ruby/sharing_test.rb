@@ -36,7 +36,9 @@ class SharingTest < TallyTest
 
   { "on every core" => [], "on one core" => ONE_CORE }.each do |where, through|
     [%i[frozen set], %i[frozen struct], %i[frozen times], %i[copied numbers], %i[sent numbers]].each do |way, type|
-      portable "three Ractors finish with their #{way} #{type} #{where}", through:, timeout: 60 do
+      # 4.1's default collector sometimes crashes in make_shareable(copy: true).
+      scenario "three Ractors finish with their #{way} #{type} #{where}",
+               portable: way != :copied || RUBY_VERSION < "4.1", through:, timeout: 60 do
         ractors = Array.new(3) { Ractor.new(way, type) { |*work| SharingTest.exchange(*work, 500) } }
         assert_equal([true] * 3, ractors.map { |ractor| ractor_value(ractor) })
       end

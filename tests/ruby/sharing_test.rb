@@ -36,9 +36,8 @@ class SharingTest < TallyTest
 
   { "on every core" => [], "on one core" => ONE_CORE }.each do |where, through|
     [%i[frozen set], %i[frozen struct], %i[frozen times], %i[copied numbers], %i[sent numbers]].each do |way, type|
-      # 4.1's default collector sometimes crashes in make_shareable(copy: true).
-      scenario "three Ractors finish with their #{way} #{type} #{where}",
-               portable: way != :copied || RUBY_VERSION < "4.1", through:, timeout: 60 do
+      portable "three Ractors finish with their #{way} #{type} #{where}", through:, timeout: 60 do
+        skip "4.1 can crash in such a copy, under the default collector too" if way == :copied && RUBY_VERSION >= "4.1"
         ractors = Array.new(3) { Ractor.new(way, type) { |*work| SharingTest.exchange(*work, 500) } }
         assert_equal([true] * 3, ractors.map { |ractor| ractor_value(ractor) })
       end

@@ -6,10 +6,12 @@ require_relative "parcels"
 
 # One Ractor's random use of Ractor's API. Several `run` at once; then the main one calls on the others, which `serve`.
 class Exchanges
+  # Under any collector, 4.1 can crash while several Ractors make shareable copies of Sets.
+  SHARED_COPY = RUBY_VERSION < "4.1" ? :copy : :move
   # Each step, and the use of the parcel that it takes.
   STEPS = Ractor.make_shareable(
-    [*[%i[share share]] * 4, %i[share_copy copy], %i[send_copy copy], %i[send_move move], %i[store share],
-     %i[store_once share], %i[closure share]]
+    [*[%i[share share]] * 4, [:share_copy, SHARED_COPY], %i[send_copy copy], %i[send_move move],
+     %i[store share], %i[store_once share], %i[closure share]]
   )
   Request = Struct.new(:port, :id, :closure)
   PORTS = Ractor.const_defined?(:Port)

@@ -73,8 +73,7 @@ shim_enter(enum shim_entry entry, shim_work *work, void *data)
         enter_at_safepoint(entry == SHIM_REQUEST, work, data);
         return;
     }
-    /* A barrier follows its store, so an overflow there would lose it. It needs less stack than the allocation of the
-     * object that was stored, and claiming more would make it the first place to overflow. */
+    /* A barrier follows its store, so an overflow there is costly to make good. Claiming stack would invite one. */
     if (entry == SHIM_LOCKED) claim_stack(LOCKED_BYTES);
 
     unsigned int level = LOCK(rb_gc_vm_lock_no_barrier);

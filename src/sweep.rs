@@ -17,11 +17,13 @@ const SLOTS_AHEAD: usize = 24;
 const PAYLOADS_AHEAD: usize = 4;
 
 /// The dead objects that one block had.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Swept {
-    pub dead: u64,
     /// Those that had been promoted since the major before.
     pub recent: u64,
+    /// Those that needed clean-up, and the recent ones among them.
+    pub cleaned: u64,
+    pub recent_cleaned: u64,
     /// Those that now wait for a finalizer.
     pub zombies: u64,
 }
@@ -44,26 +46,25 @@ pub fn sweep_block<H: Host>(_: &Stopped, heap: &Heap, host: &H, id: BlockId) -> 
     }
 
     // The bitmaps change only afterwards: freeing one object may ask whether its neighbour is garbage.
-    let deferred = if young_dead + old_dead > 0 { free_dead(heap, host, class, id, &dead) } else { 0 };
+    let mut swept = if young_dead + old_dead > 0 { free_dead(heap, host, class, id, &dead) } else { Swept::default() };
     for word in 0..WORDS {
         occupied[word].remove(dead[word]);
         heap.unprotected.of(id)[word].remove(dead[word]);
         old[word].remove(dead[word]);
         marked[word].remove(old_mask);
     }
-    let mut recent = 0;
     if old_mask != 0 {
         for (word, dead) in heap.recent.of(id).iter().zip(dead) {
-            recent += u64::from((word.get() & dead).count_ones());
+            swept.recent += u64::from((word.get() & dead).count_ones());
             word.remove(!0);
         }
     }
 
-    let freed = young_dead + old_dead - deferred;
+    let freed = young_dead + old_dead - swept.zombies;
     heap.young_garbage_bytes.update(|bytes| bytes - class.bytes(young_dead));
     heap.old_garbage_bytes.update(|bytes| bytes - class.bytes(old_dead));
     class.freed.update(|slots| slots + freed);
-    class.zombies.update(|slots| slots + deferred);
+    class.zombies.update(|slots| slots + swept.zombies);
     heap.block(id).used.update(|used| used - freed as u16);
     heap.block(id).epoch.set(heap.epoch.get());
     if heap.quarantines.get() && freed > 0 {
@@ -72,15 +73,18 @@ pub fn sweep_block<H: Host>(_: &Stopped, heap: &Heap, host: &H, id: BlockId) -> 
     } else if freed > 0 || young_mask != 0 {
         heap.file(id);
     }
-    Swept { dead: young_dead + old_dead, recent, zombies: deferred }
+    swept
 }
 
-fn free_dead<H: Host>(heap: &Heap, host: &H, class: &SizeClass, id: BlockId, dead: &[u64; WORDS]) -> u64 {
+fn free_dead<H: Host>(heap: &Heap, host: &H, class: &SizeClass, id: BlockId, dead: &[u64; WORDS]) -> Swept {
     let mut room = [MaybeUninit::uninit(); GRANULES];
     let others = free_plain(host.plain_test(), class, id, dead, &mut room);
     // SAFETY: `free_plain` lists the offsets of slots in this block.
     let slot = |offset: u16| unsafe { Obj::from_address(id.start() + usize::from(offset)) };
-    let mut deferred = 0;
+    let mut swept = Swept { cleaned: others.len() as u64, ..Swept::default() };
+    if heap.has_old_garbage(id) {
+        swept.recent_cleaned = others.iter().filter(|&&offset| heap.recent.has(slot(offset))).count() as u64;
+    }
     for (index, obj) in others.iter().map(|&offset| slot(offset)).enumerate() {
         if let Some(&later) = others.get(index + PAYLOADS_AHEAD) {
             host.prepare_free(slot(later));
@@ -91,10 +95,10 @@ fn free_dead<H: Host>(heap: &Heap, host: &H, class: &SizeClass, id: BlockId, dea
             unsafe { obj.clear_header() };
         } else {
             heap.zombie.insert(obj);
-            deferred += 1;
+            swept.zombies += 1;
         }
     }
-    deferred
+    swept
 }
 
 /// Frees the objects that need no clean-up, and returns the offsets of the others. The two kinds alternate

@@ -51,8 +51,14 @@ impl<H: Host> Collector<H> {
         pause.cpu_ns()
     }
 
+    fn stop_world(&self, at: &Safepoint) -> Stopped {
+        let world = self.host.stop_world(at);
+        self.local.stores.make_good(&world, self.tracer());
+        world
+    }
+
     fn begin_pause(&self, at: &Safepoint, kind: PauseKind, brief: bool, asked_ns: u64) -> Pause<'_, H> {
-        let (host, world) = (&self.host, self.host.stop_world(at));
+        let (host, world) = (&self.host, self.stop_world(at));
         let stopped_ns = if self.local.mutators.are_several(&world) { host.now_ns() } else { asked_ns };
         assert!(!self.in_pause(), "pauses do not nest");
         self.pauses.under_way.store(true, Relaxed);
@@ -79,7 +85,7 @@ impl<H: Host> Collector<H> {
 
     /// Runs `work` with the mutators stopped and the host's marking available, but as no collection's pause.
     pub fn quietly<R>(&self, at: &Safepoint, work: impl FnOnce(&Stopped) -> R) -> R {
-        let world = self.host.stop_world(at);
+        let world = self.stop_world(at);
         let before = self.pauses.under_way.swap(true, Relaxed);
         let result = work(&world);
         self.pauses.under_way.store(before, Relaxed);

@@ -100,8 +100,9 @@ impl<H: Host> Collector<H> {
             remembered_wb_unprotected_objects_limit: pacer.unprotected_limit(),
             old_objects: old.objects,
             old_objects_limit: (live.slots + allowance.slots) / old_object_bytes,
-            oldmalloc_increase_bytes: growth.malloc,
-            oldmalloc_increase_bytes_limit: allowance.malloc,
+            oldmalloc_increase_bytes: buffers.unjudged(lock),
+            // The part that is young, or is not believed, does not count towards the allowance.
+            oldmalloc_increase_bytes_limit: allowance.malloc + buffers.unjudged(lock).saturating_sub(growth.malloc),
             heap_marked_slots: totals.marked_slots,
             capacity_bytes: pages * PAGE,
             old_bytes: old.bytes,

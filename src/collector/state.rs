@@ -85,8 +85,10 @@ impl<H: Host> Collector<H> {
         let [malloc, with_incoming] = [0, visit.incoming].map(|more| (young.malloc + more) as f64 / size.malloc as f64);
         let descriptors = f64::from(visit.descriptors == Descriptors::WantMinor);
         // How much malloc has outlived a minor is known only after its sweep. While much does, a major must know soon.
+        // And unseen memory must be free again before a rise of the level is needed to pace the sweep.
         let last = self.local.harvest(lock);
-        let haste = 1.0 + 3.0 * (last.promoted.malloc as f64 / last.allocated.total().max(1) as f64).min(1.0);
+        let haste =
+            1.0 + 3.0 * ((last.promoted.malloc + last.unseen) as f64 / last.allocated.total().max(1) as f64).min(1.0);
         YoungState {
             filled: slots.max(malloc).max(descriptors).max(f64::from(visit.struck)),
             cause: if malloc >= 1.0 || (slots < 1.0 && visit.incoming > 0) { Cause::Malloc } else { Cause::Newobj },

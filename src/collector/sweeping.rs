@@ -93,7 +93,10 @@ impl<H: Host> Pause<'_, H> {
             self.recorder().made_zombies(kind);
         }
         if swept.recent > 0 {
-            gc.major.note_dead_growth(world, swept.recent * (slot_size + freed / swept.dead));
+            gc.major.note_dead_growth(
+                world,
+                swept.recent * slot_size + freed * swept.recent_cleaned / swept.cleaned.max(1),
+            );
         }
     }
 

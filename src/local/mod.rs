@@ -2,11 +2,13 @@
 
 mod buffers;
 mod mutators;
+mod stores;
 
 use std::cell::Cell;
 
 pub use buffers::Buffers;
 pub use mutators::Mutators;
+pub use stores::Stores;
 
 use crate::config::Tuning;
 use crate::heap::Heap;
@@ -29,6 +31,8 @@ pub struct YoungSweep {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Harvest {
     pub allocated: Footprint,
+    /// The part of `allocated.malloc` that stands for unseen memory.
+    pub unseen: u64,
     /// The growth of the old generation. That of malloc is known only after the sweep, and is the last one known.
     pub promoted: Footprint,
     /// Survivors that are still young.
@@ -49,6 +53,7 @@ impl Harvest {
 pub struct Local {
     pub mutators: Mutators,
     pub remembered: Remembered,
+    pub stores: Stores,
     pub buffers: Buffers,
     nursery: Guarded<Nursery>,
     promoter: Guarded<Promoter>,
@@ -61,6 +66,7 @@ impl Local {
         Self {
             mutators: Mutators::default(),
             remembered: Remembered::new(heap),
+            stores: Stores::default(),
             buffers: Buffers::default(),
             nursery: Guarded::new(Nursery::new(tuning)),
             promoter: Guarded::default(),
@@ -101,8 +107,9 @@ impl Local {
     /// A collection is about to trace what has been `allocated`. The caches have been retired.
     pub fn end_nursery(&self, world: &Stopped, allocated: Footprint, cpu_ns: u64) {
         self.nursery.write(world).emptied(allocated.slots);
+        let unseen = allocated.malloc.saturating_sub(self.buffers.increase(world));
         self.buffers.settle(world);
-        self.harvest.update(|harvest| Harvest { allocated, cpu_ns, ..harvest });
+        self.harvest.update(|harvest| Harvest { allocated, unseen, cpu_ns, ..harvest });
     }
 
     /// That collection has aged the survivors, and queued the rest.

@@ -2,7 +2,7 @@
 //!
 //! What a minor frees often stays resident, and is then used again with no growth to show for it. Left at that, each
 //! nursery would be longer than the last. So a new high that the account does not explain is put down to the native
-//! objects of that nursery, and later ones of the same classes are taken to weigh as much.
+//! objects of that nursery, and later nurseries have no more of those classes.
 
 use crate::units::{NATIVE_GROUPS, Natives};
 
@@ -43,13 +43,14 @@ impl Weights {
     pub fn learn(&mut self, unexplained: u64, limit: u64) {
         let natives: u64 = self.counts.iter().sum();
         self.calm_minors += 1;
-        if unexplained >= limit / 2 && natives > 0 {
+        if unexplained >= limit / 4 && natives > 0 {
             if self.calm_minors > self.patience && self.total > 0 {
                 self.patience = (4 * self.patience).min(MOST_PATIENCE);
             }
             self.calm_minors = 0;
+            // The next nursery has a few less, and so fits in what this one leaves.
             for (bytes, _) in self.bytes.iter_mut().zip(self.counts).filter(|&(_, count)| count > 0) {
-                *bytes += unexplained / natives;
+                *bytes = (limit + limit / 8).div_ceil(natives);
             }
         } else if self.calm_minors >= self.patience {
             self.bytes.iter_mut().for_each(|bytes| *bytes /= 2);

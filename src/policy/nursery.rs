@@ -19,8 +19,9 @@ const SMALLEST: u64 = MB;
 const SLOT_SHARE: f64 = 0.4;
 const OTHER_SHARE: f64 = 0.05;
 const SMALL_HEAP_LARGEST: u64 = 4 * MB;
-/// Net malloc between two minors: the least, and the default collector's most, which the same twentieth is added to.
-const MALLOC_FLOOR: u64 = 8 * MB;
+/// Net malloc between two minors: the least, the first, and the default collector's most.
+const MALLOC_FLOOR: u64 = 4 * MB;
+const FIRST_MALLOC: u64 = 8 * MB;
 const MALLOC_LARGEST: u64 = 32 * MB;
 /// Up to those sizes, the default collector would take the memory too. So it is this many times as cheap as headroom.
 const DISCOUNT: f64 = 4.0;
@@ -93,7 +94,7 @@ impl Nursery {
         };
         let least_cap = if tuning.malloc_limit.is_some() { floor.malloc } else { 0 };
         Self {
-            size: Footprint { slots: FIRST.max(floor.slots), ..floor },
+            size: Footprint { slots: FIRST.max(floor.slots), malloc: setting(tuning.malloc_limit, FIRST_MALLOC) },
             floor,
             malloc_cap: setting(tuning.malloc_limit_max, LARGEST_SETTING).max(least_cap),
             initial: setting(tuning.init_bytes, 0),
@@ -116,9 +117,10 @@ impl Nursery {
     }
 
     /// The memory outside every account that starts a minor. The default collector does not see it, but collects a small
-    /// process so often that little builds up. So this does not grow with the cost of a minor, only with the process.
+    /// process so often that little builds up. So this is a fraction of the limit on malloc, or a tenth of the process.
     pub fn unseen_limit(&self) -> u64 {
-        self.unseen_limit.min(self.size().malloc).max((self.floor.malloc / 2).min(self.malloc_cap))
+        let malloc = self.size().malloc;
+        self.unseen_limit.max(malloc / 4).max(self.floor.malloc).min(malloc)
     }
 
     /// The edges of huge containers that are worth rescanning, to keep what passes through them from being promoted.
@@ -163,8 +165,16 @@ impl Nursery {
         let least = if affordable < 1.0 { 0 } else { FIRST.min(scale(self.size.slots, affordable)) };
         self.size =
             Footprint { slots: scale(self.size.slots, slots).max(least), malloc: scale(self.size.malloc, malloc) };
+        // The default collector's minors come by slots too, so it holds only the buffers that come with its free ones.
+        let with_free_slots = minor.allocated.malloc as f64 / minor.allocated.slots.max(1) as f64 * SLOT_SHARE;
+        if minor.by_malloc {
+            let most = scale(minor.kept_bytes, with_free_slots) + scale(prices.size, 2.0 * OTHER_SHARE);
+            self.size.malloc = self.size.malloc.min(most);
+        }
         self.fit(scale(minor.kept_bytes, 1.0 / garbage_share), prices.size);
-        self.rescans = if prices.mortality < 0.5 { 0 } else { minor.allocated.total() / BYTES_PER_RESCANNED_EDGE };
+        // Until a major has shown that promoted objects die, only the buffers that they took along are at stake.
+        let at_stake = if prices.mortality < 0.5 { minor.promoted.malloc } else { minor.allocated.total() };
+        self.rescans = at_stake / BYTES_PER_RESCANNED_EDGE;
     }
 
     /// Keeps the nursery in proportion to the slots that are in use, and to the process.

@@ -161,6 +161,7 @@ extern "C" fn rb_gc_impl_writebarrier(space: &Space, parent: Obj, child: usize) 
         && let Some(child) = space.heap_object(child)
         && space.collector.tracer().store_matters(parent, child)
     {
+        space.collector.local.stores.begin();
         record_store(space, parent, child);
     }
 }
@@ -172,6 +173,7 @@ extern "C" fn record_store(space: &Space, parent: Obj, child: Obj) {
         if !collector.host.updating.get() {
             collector.tracer().record_store(lock, &collector.host, parent, child);
         }
+        collector.local.stores.end(lock);
     });
 }
 

@@ -4,8 +4,8 @@
 module Heap
   MB = 1 << 20
   PAGE = GC::INTERNAL_CONSTANTS[:HEAP_PAGE_SIZE]
-  # Settings under which a major of `ballast` takes many slices.
-  SLICED = { TALLY_PAUSE_TARGET: "100us" }.freeze
+  # Settings under which a major of `ballast` takes many slices, on a machine of any speed.
+  SLICED = { TALLY_TORTURE: "0,counted" }.freeze
   IDLE_FINALIZER = proc {}
 
   module_function

@@ -7,7 +7,7 @@ use super::state::Visit;
 use super::{Collector, Request};
 use crate::host::Host;
 use crate::major::Phase;
-use crate::memory::{ALERT_NS, CALM_NS};
+use crate::memory::{ALERT_NS, CALM_NS, Descriptors};
 use crate::policy::{self, Dice, Done, Occasion, Promotion, Step, Tenure};
 use crate::stats::cycle::{Cause, MajorBy};
 use crate::token::{Guarded, Locked, Safepoint};
@@ -149,6 +149,10 @@ impl<H: Host> Collector<H> {
             self.take_step(at, step, &visit);
             done.note(step);
             now_ns = self.host.now_ns();
+        }
+        // Opening a descriptor adds next to nothing to a major's debt, so they would run out long before it ended.
+        if visit.descriptors == Descriptors::WantMajor && self.settings(at).allow_full_mark {
+            self.finish_cycles(at);
         }
         self.checkpoints.last_ns.set(now_ns);
         if !self.major.is_open(at) && self.is_short_of_room(at, &visit, now_ns) {

@@ -18,7 +18,7 @@ pub struct Run {
     /// The growth that this phase is allowed, and how much of that has come.
     runway: u64,
     spent: u64,
-    /// All growth since the major started.
+    /// The most that has survived since the major started.
     pub floating: u64,
     /// The growth that marking had to judge, and how much of it the sweep has found dead.
     pub growth: u64,
@@ -123,6 +123,13 @@ impl Major {
     /// The old generation has grown.
     pub fn spend(&self, _: &Stopped, bytes: u64) {
         self.change_run(|run| (run.spent, run.floating) = (run.spent + bytes, run.floating + bytes));
+    }
+
+    /// A nursery has ended. What the sweep frees hides how many of its buffers survive, so all are taken to.
+    pub fn note_young_malloc(&self, world: &Stopped, bytes: u64) {
+        if !self.is_marking(world) {
+            self.change_run(|run| run.floating += bytes);
+        }
     }
 
     pub fn note_dead_growth(&self, _: &Stopped, bytes: u64) {

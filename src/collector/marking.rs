@@ -203,6 +203,7 @@ impl<H: Host> Pause<'_, H> {
             memory.guard_top(world);
         }
         memory.nursery_ended(world, local.natives(world), counted, local.unseen_limit(world));
+        gc.major.note_young_malloc(world, counted);
         local.end_nursery(world, allocated, gc.host.process_cpu_ns());
         heap.spent_bytes.set(0);
     }
@@ -225,6 +226,7 @@ impl<H: Host> Pause<'_, H> {
         let growth = gc.growth(world).slots + gc.local.buffers.change(world).max(0) as u64;
         gc.tracer().end_major(world);
         gc.major.start_sweep(world, &gc.heap, growth);
+        gc.major.note_young_malloc(world, gc.local.harvest(world).allocated.malloc);
         self.end_marking(Kind::Major);
     }
 

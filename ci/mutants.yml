@@ -3,27 +3,27 @@
 
 drop the barrier for young children:
   file: src/trace/barrier.rs
-  from: "false => !self.remembered.has(parent),"
+  from: "false => !self.remembered.parents.has(parent),"
   to: "false => false,"
   tests: "programs::"
 drop the barrier for a major:
   file: src/trace/barrier.rs
-  from: "return self.shade(heap, child);"
+  from: "return self.shade(child);"
   to: "return;"
   tests: "programs::"
 do not log the child of a huge container:
   file: src/trace/barrier.rs
-  from: "self.logged.insert(child);"
+  from: "self.remembered.logged.insert(child);"
   to: ""
   tests: "programs::"
 rescan a huge container for each store:
   file: src/trace/barrier.rs
-  from: "self.logged.insert(child);"
-  to: "self.remembered.insert(parent);"
+  from: "self.remembered.logged.insert(child);"
+  to: "self.remembered.parents.insert(parent);"
   tests: "work::"
 forget an object that loses its barrier:
   file: src/trace/barrier.rs
-  from: "self.add_shady(obj);"
+  from: "self.remembered.add_unprotected(obj);"
   to: ""
   tests: "programs::"
 forget a parent whose child is still young:
@@ -33,12 +33,12 @@ forget a parent whose child is still young:
   tests: "programs::"
 promote without marking during a major:
   file: src/trace/walk.rs
-  from: "if SHADE || self.tracer.is_marking() {"
+  from: "if SHADE || self.tracer.grey.is_marking() {"
   to: "if false {"
   tests: "programs::"
 trust the barrier on an object that C code has just made:
   file: src/trace/walk.rs
-  from: "self.tracer.fresh.insert(target);"
+  from: "self.tracer.remembered.fresh.insert(target);"
   to: ""
   tests: "soundness::"
 forget a pin:
@@ -47,28 +47,28 @@ forget a pin:
   to: ""
   tests: "programs::"
 do not shade in a minor inside a major:
-  file: src/trace/mod.rs
+  file: src/trace/minor.rs
   from: "self.minor::<H, true>("
   to: "self.minor::<H, false>("
   tests: "programs::"
 do not rescan marked unprotected objects:
-  file: src/trace/mod.rs
+  file: src/trace/minor.rs
   from: "true => walk.scan(obj),"
   to: "true => unshading.scan(obj),"
   tests: "soundness::"
-leave a logged child young:
-  file: src/trace/mod.rs
-  from: "&self.grey, Tenure::Everything)"
-  to: "&self.grey, Tenure::Aged)"
+drop a logged child that is still young:
+  file: src/trace/minor.rs
+  from: "!heap.old.has(child)"
+  to: "false"
   tests: "programs::"
 skip the anchors in a sliced major:
   file: src/trace/major.rs
-  from: "self.anchors.first_block()"
+  from: "grey.anchors.first_block()"
   to: "None"
   tests: "programs::"
 lose the elements of a wide container:
   file: src/trace/major.rs
-  from: "white, |obj| self.shade(heap, obj)"
+  from: "white, |obj| self.shade(obj)"
   to: "white, |_| {}"
   tests: "programs::"
 mark a listed element that has died:
@@ -77,8 +77,8 @@ mark a listed element that has died:
   to: "!heap"
   tests: "soundness::"
 keep dead objects remembered:
-  file: src/trace/major.rs
-  from: "self.remembered.retain(heap, alive);"
+  file: src/trace/remembered.rs
+  from: "self.parents.retain(heap, alive);"
   to: ""
   tests: "programs::"
 leave weak edges to old objects dangling:
@@ -107,18 +107,18 @@ keep old blocks on the young list:
   to: "true\n"
   tests: "work::"
 skip the final rescan of the roots:
-  file: src/trace/mod.rs
-  from: "walk.roots();\n        let"
-  to: "unshading.roots();\n        let"
+  file: src/trace/minor.rs
+  from: "walk.roots();"
+  to: "unshading.roots();"
   tests: "programs::"
 end a major with objects still grey:
-  file: src/collector/cycles.rs
-  from: "self.ready_to_end.take() && self.try_to_end_major()"
-  to: "self.ready_to_end.take()"
+  file: src/collector/marking.rs
+  from: "ending.is_some_and(|budget| self.mark_old(budget))"
+  to: "ending.is_some()"
   tests: "programs::"
 let a heap walk meet garbage:
-  file: src/collector/cycles.rs
-  from: "self.sweep_walked_blocks(owner);"
+  file: src/collector/marking.rs
+  from: "self.sweep_walked_blocks(kind);"
   to: ""
   tests: "programs::"
 sweep a live block:
@@ -153,12 +153,12 @@ ignore a failed madvise:
   tests: each_madvise
 ignore a failed mmap:
   file: src/os/memory.rs
-  from: "mapped as usize == start\n"
-  to: "true\n"
+  from: "Err(if occupied { Refusal::Occupied } else { Refusal::NoMemory })"
+  to: "if occupied { Err(Refusal::Occupied) } else { Ok(()) }"
   tests: each_mmap
 lose track of a moved object:
   file: src/compact.rs
-  from: "self.tracer.moved(from, to);"
+  from: "self.remembered.moved(self.world, from, to);"
   to: ""
   tests: "programs::"
 never back off from a hopeless limit:
@@ -167,7 +167,92 @@ never back off from a hopeless limit:
   to: "self.rest = if false {"
   tests: "policy::limit"
 rest for as long as a slice was descheduled:
-  file: src/collector/checkpoint.rs
-  from: "self.books.last_pause_ns().min(self.pause_target_ns() / 2)"
-  to: "self.books.last_pause_ns()"
+  file: src/collector/pause.rs
+  from: "cpu_ns - before_ns"
+  to: "wall_ns.max(cpu_ns - before_ns)"
   tests: was_descheduled
+ignore a major's debt:
+  file: src/policy/scheduler.rs
+  from: "self.has_rested() || progress.owed() > 0"
+  to: "self.has_rested()"
+  tests: within_its_runway
+pay only part of a debt in a timed step:
+  file: src/policy/scheduler.rs
+  from: "Budget { work: owed, until_ns"
+  to: "Budget { work: owed / 64, until_ns"
+  tests: "policy::scheduler"
+let an overdue major go back to slices:
+  file: src/policy/scheduler.rs
+  from: "minor(Some(Budget::UNLIMITED))"
+  to: "minor(Some(Budget::LEAST))"
+  tests: "policy::scheduler"
+promote with majors off:
+  file: src/collector/checkpoint.rs
+  from: "allow_full_mark => Promotion::NONE"
+  to: "allow_full_mark => Promotion::at(Tenure::Second)"
+  tests: "promises::"
+make every survivor an elder:
+  file: src/trace/ageing.rs
+  from: "was_seen & !is_old & was_aged"
+  to: "was_seen & !is_old"
+  tests: "promises::"
+pause where the gate forbids it:
+  file: src/collector/checkpoint.rs
+  from: "_ if forbidden || !at.allows_automatic_pause() =>"
+  to: "_ if forbidden =>"
+  tests: "promises::"
+forget work that the gate put off:
+  file: src/collector/checkpoint.rs
+  from: "> 0 || !at.allows_automatic_pause())"
+  to: "> 0)"
+  tests: "promises::"
+forget work that was missed while forbidden:
+  file: src/collector/checkpoint.rs
+  from: "missed.store(forbidden,"
+  to: "missed.store(false,"
+  tests: "promises::"
+give drift unlimited credit:
+  file: src/local/buffers.rs
+  from: "self.base.update(|base| base.min(settled + (process_bytes / CREDIT) as i64));"
+  to: ""
+  tests: "bounds::drift"
+let drift lengthen a runway:
+  file: src/collector/marking.rs
+  from: "malloc.min(2 * gc.local.nursery_size(world).malloc)"
+  to: "malloc"
+  tests: "bounds::drift"
+use a foreign chunk:
+  file: src/heap/arena.rs
+  from: "(self.extent()..).find(|&index| !self.is_foreign(index))?"
+  to: "self.extent()"
+  tests: "neighbours::"
+unmap a foreign chunk:
+  file: src/heap/arena.rs
+  from: "filter(|&index| self.is_foreign(index));"
+  to: "filter(|_| false);"
+  tests: "neighbours::"
+never trip on descriptors:
+  file: src/memory.rs
+  from: "Descriptors::Enough } else { Descriptors::WantMinor }"
+  to: "Descriptors::Enough } else { Descriptors::Enough }"
+  tests: dropped_descriptors
+slice a major that descriptors wait for:
+  file: src/collector/checkpoint.rs
+  from: "self.finish_cycles(at);"
+  to: ""
+  tests: dropped_descriptors
+never measure unseen memory:
+  file: src/collector/state.rs
+  from: "0 => counted,"
+  to: "_ if true => counted,"
+  tests: never_sees
+complain of a limit that live data fits in:
+  file: src/policy/limit.rs
+  from: "futile && again && self.reading().is_some_and(is_over)"
+  to: "self.reading().is_some_and(|reading| reading.used > reading.limit)"
+  tests: "bounds::limit"
+never rescan a huge container:
+  file: src/trace/barrier.rs
+  from: "edges.min(VAST)"
+  to: "0"
+  tests: not_promoted_for_ever

@@ -15,7 +15,8 @@ proptest! {
     fn a_limit_with_room_for_a_few_more_buffers_holds(
         live in 32 * MB..256 * MB,
         size in (18..26_u32).prop_map(|shift| 1_u64 << shift),
-        ns_per_kb in prop::sample::select(&[10, 1000][..]),
+        // Memory cannot become resident faster than 10 GB a second.
+        ns_per_kb in prop::sample::select(&[100, 1000][..]),
     ) {
         let mut service = Service::new(live);
         let limit = service.booted + live + live / 4 + 5 * size + 32 * MB;

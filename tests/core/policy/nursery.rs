@@ -53,11 +53,11 @@ fn settled(load: Load) -> u64 {
 
 #[test]
 fn it_grows_only_while_minors_cost_something_and_shrinks_again() {
-    assert!(settled(LIGHT) <= untuned().size().slots);
+    assert!(settled(LIGHT) <= LIGHT.old_footprint / 100);
     let mut nursery = untuned();
     replay(&mut nursery, ROOT_HEAVY, 100);
     let grown = nursery.size().slots;
-    assert!((2 * untuned().size().slots..=128 * MB).contains(&grown), "{grown}");
+    assert!((4 * settled(LIGHT)..=128 * MB).contains(&grown), "{grown}");
     replay(&mut nursery, LIGHT, 200);
     assert!(nursery.size().slots <= grown / 2);
 }

@@ -685,6 +685,11 @@ void tally_warm_up(const struct TallySpace *space);
 
 bool tally_idle(const struct TallySpace *space, uint64_t budget_ns);
 
+/**
+ * Returns true if it should be called again, once other threads have had a chance to run.
+ */
+bool tally_wake(const struct TallySpace *space);
+
 void tally_verify(const struct TallySpace *space);
 
 bool tally_auto_compact(const struct TallySpace *space);

@@ -55,6 +55,7 @@ void
 shim_objspace_init(void *objspace)
 {
     finalizers_init();
+    waking_init();
     rb_bug_reporter_add(report_crash, objspace);
 }
 

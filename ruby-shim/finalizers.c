@@ -106,6 +106,17 @@ finalizers_run(TallySpace *space)
     }
 }
 
+/* For use in a postponed job, which would swallow an exception that another thread sent. Those are held back by a mask
+ * that does not nest, so this does nothing while finalizers have it. */
+void
+finalizers_let_threads_run(void)
+{
+    if (__atomic_load_n(&running, __ATOMIC_RELAXED)) return;
+    rb_gc_set_pending_interrupt();
+    rb_thread_schedule();
+    rb_gc_unset_pending_interrupt();
+}
+
 static void
 run_job(void *unused)
 {

@@ -19,6 +19,8 @@ void shim_each_objects(void *objspace, int (*visit)(void *, void *, size_t, void
 void allocation_init(void);
 void finalizers_init(void);
 void finalizers_run(TallySpace *space);
+void finalizers_let_threads_run(void);
+void waking_init(void);
 void compaction_init(void);
 void metadata_init(void);
 void layouts_probe(TallySpace *space);

@@ -50,6 +50,8 @@ void shim_unlock_after_fork(unsigned int level);
 void shim_interrupt_allocation(bool on);
 
 void shim_schedule_finalizers(void);
+/* Has `tally_wake` called. Any thread may ask. */
+void shim_schedule_waking(void);
 
 /* When the VM frees everything at exit, an object's turn: from 0 up to SHIM_EXIT_TURNS. */
 enum { SHIM_EXIT_TURNS = 4 };

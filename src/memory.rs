@@ -2,6 +2,8 @@
 //!
 //! None of this belongs to a collection, or stops anybody.
 
+mod giving_back;
+
 use std::cell::{Cell, Ref};
 
 use crate::config::{MemoryLimit, Tuning};
@@ -9,8 +11,8 @@ use crate::heap::Heap;
 use crate::host::Host;
 use crate::os::cgroup::Cgroup;
 use crate::os::top_guard::TopGuard;
-use crate::os::trim::Trimmer;
-use crate::policy::{Budget, Gauge, Limit, Pacer, Reading, Scavenger, Tripwire};
+use crate::os::trim::{DeadBuffers, Trimmer};
+use crate::policy::{Gauge, Limit, Pacer, Reading, Scavenger, Tripwire};
 use crate::token::{Guarded, Locked};
 use crate::units::BLOCK_BYTES;
 
@@ -21,8 +23,6 @@ pub const ALERT_NS: u64 = 2_000_000;
 /// How often the limit is read: when it is pressing, when it is not, and when there is none. A cgroup's files take tens
 /// of microseconds.
 const READING_NS: [u64; 3] = [10_000_000, 50_000_000, 1_000_000_000];
-/// 2 MB, which the kernel takes back in a fraction of a millisecond.
-const RELEASE_STEP: usize = 32;
 /// A block, and the side tables that are written for it.
 const BLOCK_FOOTPRINT: u64 = (BLOCK_BYTES + BLOCK_BYTES / 32) as u64;
 
@@ -61,11 +61,18 @@ pub struct Memory {
     top_guard: Guarded<TopGuard>,
     pub trimmer: Trimmer,
     trimmer_ns: Cell<u64>,
+    /// How many trims the gauge has been told of.
+    known_trims: Cell<u64>,
+    pub dead_buffers: DeadBuffers,
+    /// Whether the collection under way is one that the program has asked for.
+    asked: Cell<bool>,
+    /// Time for which giving back has held the program up, and that is not yet recorded.
+    held_up_ns: Cell<u64>,
 }
 
 /// Measuring.
 impl Memory {
-    pub fn new(tuning: &Tuning, now_ns: u64) -> Self {
+    pub fn new(tuning: &Tuning, now_ns: u64, interrupt_allocation: fn()) -> Self {
         Self {
             gauge: Guarded::default(),
             measured: Cell::new(None),
@@ -77,8 +84,12 @@ impl Memory {
             warned_of_limit: Cell::new(false),
             scavenger: Guarded::new(Scavenger::new(tuning, now_ns)),
             top_guard: Guarded::default(),
-            trimmer: Trimmer::new(),
+            trimmer: Trimmer::new(interrupt_allocation),
             trimmer_ns: Cell::new(0),
+            known_trims: Cell::new(0),
+            dead_buffers: DeadBuffers::default(),
+            asked: Cell::new(false),
+            held_up_ns: Cell::new(0),
         }
     }
 
@@ -97,6 +108,10 @@ impl Memory {
 
     /// `net` is the account of malloc, which stands in for the level in a process that has never been able to measure.
     pub fn measure(&self, lock: &Locked, host: &impl Host, heap: &Heap, net: i64) {
+        let trims = self.trimmer.trims();
+        if self.known_trims.replace(trims) != trims {
+            self.gauge.write(lock).trimmed();
+        }
         let (resident, before) = (host.resident(), self.resident_bytes(lock));
         let level = match resident {
             Some(resident) => resident.anonymous.saturating_sub(heap.held_blocks() as u64 * BLOCK_FOOTPRINT),
@@ -177,70 +192,5 @@ impl Memory {
             ));
         }
         limit.has_just_failed()
-    }
-}
-
-/// Giving back.
-impl Memory {
-    /// Empty blocks that wait to be released.
-    pub fn surplus(&self, lock: &Locked) -> usize {
-        self.scavenger.read(lock).surplus()
-    }
-
-    /// Called at every checkpoint.
-    pub fn observe(&self, lock: &Locked, now_ns: u64, heap: &Heap, net: i64) {
-        let (empty, held, level) = (heap.empty_blocks(), heap.held_blocks(), self.gauge(lock).level());
-        if self.scavenger.write(lock).observe(now_ns, empty, held, net, level) {
-            self.request_trim(lock);
-        }
-    }
-
-    /// Over the limit, nothing waits to be found idle.
-    pub fn press(&self, lock: &Locked, now_ns: u64, spare_blocks: usize, net: i64) {
-        if self.limit(lock).is_exceeded() && self.scavenger.write(lock).press(now_ns, spare_blocks, net) {
-            self.request_trim(lock);
-        }
-    }
-
-    pub fn release_surplus(&self, lock: &Locked, host: &impl Host, heap: &Heap, budget: Budget) {
-        let mut released = 0;
-        while let blocks @ 1.. = self.surplus(lock).min(RELEASE_STEP) {
-            Self::release(lock, heap, blocks);
-            self.scavenger.write(lock).released(blocks);
-            released += blocks as u64;
-            if budget.is_spent(released, || host.now_ns()) {
-                break;
-            }
-        }
-    }
-
-    pub fn release(_: &Locked, heap: &Heap, mut blocks: usize) {
-        while let released @ 1.. = heap.release(blocks) {
-            blocks -= released;
-        }
-    }
-
-    pub fn trim_if_fallen(&self, lock: &Locked, net: i64) {
-        let level = self.gauge(lock).level();
-        if self.scavenger.write(lock).should_trim(net, level) {
-            self.request_trim(lock);
-        }
-    }
-
-    pub fn request_trim(&self, lock: &Locked) {
-        self.trimmer.request();
-        self.gauge.write(lock).trimmed();
-    }
-
-    pub fn trim_now(&self, lock: &Locked, net: i64) {
-        self.trimmer.trim_now();
-        self.scavenger.write(lock).trimmed(net);
-        self.gauge.write(lock).trimmed();
-    }
-
-    /// The CPU time that the trimmer's thread has taken since the last call.
-    pub fn take_trimmer_ns(&self, _: &Locked) -> u64 {
-        let total_ns = self.trimmer.cpu_ns();
-        total_ns - self.trimmer_ns.replace(total_ns)
     }
 }

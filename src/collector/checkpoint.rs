@@ -7,7 +7,7 @@ use super::state::Visit;
 use super::{Collector, Request};
 use crate::host::Host;
 use crate::memory::{ALERT_NS, CALM_NS};
-use crate::policy::{self, Dice, Done, Occasion, Promotion, Step, Tenure};
+use crate::policy::{self, Dice, Done, Occasion, Promotion, Step, Tenure, WAKE_NS};
 use crate::stats::cycle::{Cause, MajorBy};
 use crate::token::{Guarded, Locked, Safepoint};
 use crate::units::KIB;
@@ -17,9 +17,6 @@ const BUSY_BYTES: u64 = 128 * KIB as u64;
 const QUIET_BYTES: u64 = 1024 * KIB as u64;
 /// The program runs for this many times a step's cost before the clock asks for the next.
 const REST_PER_COST: u64 = 2;
-/// After this long with no checkpoint, each of the next so many allocations is one, which costs about 0.1 ms in all.
-const QUIET_NS: u64 = 5_000_000;
-const WATCHED_ALLOCATIONS: u32 = 512;
 /// Stopping many mutators at each allocation would take hours. So for each but the first, torture has one chance in
 /// this many of leaving the rest of a block alone.
 const CROWD: u32 = 64;
@@ -37,8 +34,6 @@ pub(super) struct Checkpoints {
     dice: Guarded<Dice>,
     rested_ns: Cell<u64>,
     last_ns: Cell<u64>,
-    /// How many more allocations are each to be a checkpoint.
-    watched: Cell<u32>,
     /// One came while collections were forbidden. Read with no lock.
     missed: AtomicBool,
 }
@@ -50,7 +45,6 @@ impl Checkpoints {
             dice: Guarded::new(Dice::new(seed)),
             rested_ns: Cell::new(0),
             last_ns: Cell::new(now_ns),
-            watched: Cell::new(0),
             missed: AtomicBool::new(false),
         }
     }
@@ -89,6 +83,12 @@ impl<H: Host> Collector<H> {
         }
     }
 
+    /// The timer rests until the first checkpoint after collections are allowed again.
+    pub(super) fn wait_until_allowed(&self, lock: &Locked) {
+        self.checkpoints.missed.store(true, Relaxed);
+        self.wake_at(lock, None);
+    }
+
     /// Called before a malloc, once `MallocAccount::needs_checkpoint` says so.
     pub fn malloc_checkpoint(&self, at: &Safepoint, bytes: usize) {
         // A request may be absurd, and is then about to fail.
@@ -104,7 +104,6 @@ impl<H: Host> Collector<H> {
         let (checkpoints, forbidden) = (&self.checkpoints, self.host.collections_forbidden());
         self.local.buffers.cancel_credit(at);
         self.local.add_natives(at, natives);
-        checkpoints.watched.update(|left| if forbidden { 0 } else { left.saturating_sub(1) });
         checkpoints.missed.store(forbidden, Relaxed);
         match checkpoints.stress.get() {
             _ if forbidden || !at.allows_automatic_pause() => {}
@@ -112,7 +111,7 @@ impl<H: Host> Collector<H> {
             None => self.take_steps(at, visit, natives > 0),
         }
         // Where the gate allowed no pause, the work stays owed until an allocation comes from elsewhere.
-        self.host.interrupt_allocation(!forbidden && (checkpoints.watched.get() > 0 || !at.allows_automatic_pause()));
+        self.host.interrupt_allocation(!forbidden && !at.allows_automatic_pause());
 
         let room = self.local.nursery_size(at).malloc.saturating_sub(self.local.buffers.increase(at));
         self.local.buffers.account.checkpoint_after(match checkpoints.stress.get() {
@@ -139,26 +138,23 @@ impl<H: Host> Collector<H> {
             visit.descriptors = self.memory.check_descriptors(at, &self.host);
         }
         visit.struck = self.torture_strikes(at);
-        let was_quiet = now_ns.saturating_sub(self.checkpoints.last_ns.get()) >= QUIET_NS;
+        let was_quiet = now_ns.saturating_sub(self.checkpoints.last_ns.get()) >= WAKE_NS;
 
         let mut done = Done::default();
-        while let Some(step) = policy::next(&self.state(at, &visit, done, now_ns), now_ns) {
-            self.take_step(at, step, &visit);
+        let state = loop {
+            let state = self.state(at, &visit, done, now_ns);
+            let Some(step) = policy::next(&state, now_ns) else { break state };
+            self.take_step(at, step, &visit, was_quiet);
             done.note(step);
             now_ns = self.host.now_ns();
-        }
+        };
         self.checkpoints.last_ns.set(now_ns);
         if !self.major.is_open(at) && self.is_short_of_room(at, &visit, now_ns) {
             // Majors are switched off, or this checkpoint has had its collection.
             self.major.ask(at, MajorBy::Nofree);
             self.publish_latest(at);
         }
-        // A program that hardly allocates reaches too few checkpoints to finish a major, or to give memory back.
-        if !self.major.is_open(at) && self.memory.surplus(at) == 0 {
-            self.checkpoints.watched.set(0);
-        } else if was_quiet {
-            self.checkpoints.watched.set(WATCHED_ALLOCATIONS);
-        }
+        self.ask_to_be_woken(at, &state, visit.incoming, now_ns);
     }
 
     fn torture_strikes(&self, lock: &Locked) -> bool {
@@ -182,13 +178,20 @@ impl<H: Host> Collector<H> {
             let now_ns = self.host.now_ns();
             self.look_outside(at, now_ns, CALM_NS);
             match policy::next(&self.state(at, &visit, Done::default(), now_ns), now_ns) {
-                Some(step) if now_ns < until_ns => self.take_step(at, step, &visit),
-                step => return step.is_some(),
+                Some(step) if now_ns < until_ns => self.take_step(at, step, &visit, false),
+                step => {
+                    self.review_waking(at);
+                    return step.is_some();
+                }
             }
         }
     }
 
-    fn take_step(&self, at: &Safepoint, step: Step, visit: &Visit) {
+    /// `was_quiet` means that the program has been waiting.
+    pub(super) fn take_step(&self, at: &Safepoint, step: Step, visit: &Visit, was_quiet: bool) {
+        if was_quiet && matches!(step, Step::Full { .. } | Step::StartMajor { .. }) {
+            self.idleness.write(at).judged(self.host.process_cpu_ns());
+        }
         let idle = matches!(visit.occasion, Occasion::Idle { .. });
         let cost_ns = match step {
             Step::Minor { cause, ending } => {

@@ -17,9 +17,10 @@ mod readings;
 mod requests;
 mod state;
 mod sweeping;
+mod waking;
 mod walks;
 
-use std::cell::Ref;
+use std::cell::{Cell, Ref};
 
 pub use checkpoint::Stress;
 pub use requests::Request;
@@ -31,7 +32,7 @@ use crate::host::Host;
 use crate::local::Local;
 use crate::major::Major;
 use crate::memory::Memory;
-use crate::policy::Moment;
+use crate::policy::{Idleness, Moment};
 use crate::stats::views::Latest;
 use crate::stats::{Recorder, SharedLatest};
 use crate::token::{Guarded, Locked};
@@ -43,10 +44,13 @@ pub struct Collector<H> {
     pub major: Major,
     pub recorder: Guarded<Recorder>,
     marker: Marker,
-    memory: Memory,
+    pub memory: Memory,
     settings: Guarded<Settings>,
     latest: SharedLatest,
     checkpoints: checkpoint::Checkpoints,
+    idleness: Guarded<Idleness>,
+    /// What the host's timer is set to.
+    wake_ns: Cell<Option<u64>>,
     pauses: pause::Pauses,
     walks: walks::Walks,
     /// Last, because it unmaps the others' tables.
@@ -63,10 +67,12 @@ impl<H: Host> Collector<H> {
             major: Major::new(&heap, tuning, now),
             recorder: Guarded::new(Recorder::new(&settings, now.ns)),
             marker: Marker::new(&heap),
-            memory: Memory::new(tuning, now.ns),
+            memory: Memory::new(tuning, now.ns, H::INTERRUPT_ALLOCATION),
             settings: Guarded::default(),
             latest: SharedLatest::default(),
             checkpoints: checkpoint::Checkpoints::new(settings.torture.seed, now.ns),
+            idleness: Guarded::new(Idleness::new(now)),
+            wake_ns: Cell::new(None),
             pauses: pause::Pauses::default(),
             walks: walks::Walks::default(),
             host,

@@ -7,7 +7,7 @@ use super::{Collector, Request};
 use crate::alloc::Cache;
 use crate::heap::SizeClass;
 use crate::host::Host;
-use crate::policy::Occasion;
+use crate::policy::{Idleness, Occasion};
 use crate::stats::cycle::{Cause, MajorBy};
 use crate::sweep;
 use crate::token::{Locked, Safepoint, Stopped};
@@ -80,11 +80,18 @@ impl<H: Host> Collector<H> {
 
     /// The caller keeps the heap lock until the fork is over.
     pub fn before_fork(&self, at: &Safepoint) -> Stopped {
-        self.memory.trimmer.quiesce();
+        self.memory.trimmer.before_fork();
         self.host.stop_world(at)
     }
 
+    pub fn after_fork_in_parent(&self, _: &Stopped) {
+        self.memory.trimmer.after_fork(false);
+    }
+
     pub fn after_fork_in_child(&self, world: &Stopped) {
+        self.memory.trimmer.after_fork(true);
+        *self.idleness.write(world) = Idleness::new(self.now());
+        self.wake_at(world, None);
         self.local.mutators.keep_only(world, &self.heap, self.host.current_mutator());
         self.heap.note_fork();
         self.major.forked(world, self.now());

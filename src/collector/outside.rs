@@ -4,6 +4,7 @@ use super::Collector;
 use crate::host::Host;
 use crate::memory::{Holdings, Memory};
 use crate::policy::Budget;
+use crate::stats::cycle::PauseKind;
 use crate::token::Locked;
 use crate::units::BLOCK_BYTES;
 
@@ -17,15 +18,21 @@ impl<H: Host> Collector<H> {
         self.record_level(lock);
         let (own_ns, mutator) = (self.host.cpu_ns() - before_ns, self.host.current_mutator());
         self.recorder.write(lock).worked_outside(mutator, own_ns + self.memory.take_trimmer_ns(lock));
+        if let held_up_ns @ 1.. = self.memory.take_held_up_ns(lock) {
+            self.recorder.write(lock).pause_ended(PauseKind::Sweep, held_up_ns);
+        }
         own_ns
     }
 
-    fn net_malloc(&self) -> i64 {
+    pub(super) fn net_malloc(&self) -> i64 {
         self.local.buffers.account.net()
     }
 
     /// Brings what is known of the process up to date, if it is older than `age_ns`.
     pub(super) fn look_outside(&self, lock: &Locked, now_ns: u64, age_ns: u64) {
+        if self.memory.trimmer.is_under_way() {
+            self.outside(lock, || self.memory.wait_for_malloc(lock));
+        }
         self.memory.observe(lock, now_ns, &self.heap, self.net_malloc());
         if self.memory.reading_is_due(lock, now_ns) {
             self.outside(lock, || self.read_limit(lock));
@@ -67,6 +74,12 @@ impl<H: Host> Collector<H> {
 
     pub(super) fn release_surplus(&self, lock: &Locked, budget: Budget) -> u64 {
         self.outside(lock, || self.memory.release_surplus(lock, &self.host, &self.heap, budget))
+    }
+
+    pub(super) fn release_dead_buffers(&self, lock: &Locked) {
+        if !self.memory.dead_buffers.is_empty() {
+            self.outside(lock, || self.memory.release_buffers(lock, &self.host, Budget::UNLIMITED));
+        }
     }
 
     /// After a full collection that the program asked for. Unless it is `everything`, two nurseries' worth is kept.

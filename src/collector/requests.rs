@@ -31,6 +31,12 @@ impl<H: Host> Collector<H> {
         if self.in_pause() {
             return;
         }
+        self.memory.as_asked(at, request.cause == Cause::Method, || self.run_request(at, request));
+        self.release_dead_buffers(at);
+        self.review_waking(at);
+    }
+
+    fn run_request(&self, at: &Safepoint, request: Request) {
         self.finish_young_sweep(at);
         let due = self.major.due(at);
         if !request.full && request.compaction.is_none() && due == MajorBy::None {
@@ -38,6 +44,7 @@ impl<H: Host> Collector<H> {
         }
         let reason = if due == MajorBy::None { MajorBy::Force } else { due };
         self.finish_cycles(at);
+        self.idleness.write(at).judged(self.host.process_cpu_ns());
         if request.immediate_mark || request.compaction.is_some() || self.auto_compacts(at) || self.settings(at).safe {
             let tenure = if request.full { Tenure::Second } else { Promotion::EXPLICIT.tenure };
             self.major(at, request, reason, tenure);
@@ -45,6 +52,7 @@ impl<H: Host> Collector<H> {
             self.start_major(at, request.cause, reason, true);
         }
         if request.cause == Cause::Method && !self.is_collecting(at) {
+            self.release_dead_buffers(at);
             self.give_back(at, request.compaction.is_some());
         }
     }

@@ -96,8 +96,8 @@ impl<H: Host> Collector<H> {
         };
         match self.major.phase(lock) {
             Phase::Closed { due } => {
-                let (pacer, growth) = (self.major.pacer(lock), self.growth(lock));
-                let by_clock = pacer.due_at_ns(growth).is_some_and(|due_ns| now_ns >= due_ns);
+                let pacer = self.major.pacer(lock);
+                let by_clock = self.major_due_at_ns(lock, now_ns).is_some_and(|due_ns| now_ns >= due_ns);
                 let by_torture = self.settings(lock).torture.slices && self.has_spent_a_block(lock);
                 let urgent = match () {
                     _ if self.is_short_of_room(lock, visit, now_ns) => MajorBy::Nofree,

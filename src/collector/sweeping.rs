@@ -88,7 +88,9 @@ impl<H: Host> Pause<'_, H> {
     pub fn sweep(&self, kind: Kind, id: BlockId) {
         let (gc, world) = (self.gc, &self.world);
         let slot_size = gc.heap.class_of(id).slot_size as u64;
-        let (swept, freed) = gc.local.buffers.sweeping(world, || sweep_block(world, &gc.heap, &gc.host, id));
+        let sweep = || gc.local.buffers.sweeping(world, || sweep_block(world, &gc.heap, &gc.host, id));
+        let (swept, freed) =
+            if kind == Kind::Major { gc.memory.sweeping_old(world, gc.net_malloc(), sweep) } else { sweep() };
         if swept.zombies > 0 {
             self.recorder().made_zombies(kind);
         }
@@ -168,7 +170,7 @@ impl<H: Host> Pause<'_, H> {
         }
         // What C libraries freed in the sweep is in no account, and stays resident until malloc is trimmed.
         if memory.judge_limit(world, run.floating) || unseen > run.growth {
-            memory.request_trim(world);
+            memory.request_trim(world, true);
         }
     }
 }

@@ -1,11 +1,16 @@
 //! What the collector asks of Linux and libc.
 
+pub mod alarm;
 pub mod cgroup;
 pub mod clock;
 pub mod descriptors;
+mod duty;
 pub mod memory;
 pub mod output;
 pub mod top_guard;
 pub mod trim;
 
 pub use output::warn;
+
+// `duty` takes these from here, so that `tests/loom` can give it its own.
+use std::sync::atomic::{AtomicU64, Ordering};

@@ -16,6 +16,7 @@
 mod budget;
 mod descriptors;
 mod gauge;
+mod idleness;
 mod limit;
 mod nursery;
 mod pacer;
@@ -27,6 +28,7 @@ mod torture;
 pub use budget::Budget;
 pub use descriptors::Tripwire;
 pub use gauge::Gauge;
+pub use idleness::{Idleness, WAKE_NS};
 pub use limit::{Limit, Reading};
 pub use nursery::{Minor, Nursery};
 pub use pacer::{Footprint, Major, Moment, Pacer, Prices};

@@ -163,6 +163,15 @@ impl Pacer {
         (self.live().total() + growth.total() >= WORTH_A_TIMED_MAJOR).then_some(self.ended.ns + wait_ns)
     }
 
+    /// Whether the last major found the live size as it had been.
+    pub fn is_steady(&self) -> bool {
+        self.patience > 1
+    }
+
+    pub fn cost_ns(&self) -> u64 {
+        self.last.cost_ns
+    }
+
     /// Whether the program has run for `times` the cost of the last major since it ended.
     pub fn has_rested(&self, now_ns: u64, times: u64) -> bool {
         now_ns >= self.ended.ns + self.last.cost_ns * times

@@ -20,6 +20,11 @@ pub struct Scavenger {
     /// The account's highest in this window, and since the last trim.
     malloc_in_window: i64,
     malloc_peak: i64,
+    /// Its lowest in this window, and in the one before.
+    malloc_low: i64,
+    earlier_malloc_low: i64,
+    /// The time, the empty blocks and the account at the last checkpoint.
+    seen: (u64, usize, i64),
     next_pressed_trim_ns: u64,
 }
 
@@ -32,12 +37,21 @@ impl Scavenger {
             surplus: 0,
             malloc_in_window: 0,
             malloc_peak: 0,
+            malloc_low: 0,
+            earlier_malloc_low: 0,
+            seen: (now_ns, 0, 0),
             next_pressed_trim_ns: 0,
         }
     }
 
     /// Called at every checkpoint. `level` is the memory outside the heap. Returns true if malloc should be trimmed.
     pub fn observe(&mut self, now_ns: u64, empty_blocks: usize, held_blocks: usize, malloc: i64, level: u64) -> bool {
+        let (seen_ns, seen_empty, seen_malloc) = std::mem::replace(&mut self.seen, (now_ns, empty_blocks, malloc));
+        if now_ns >= seen_ns + WINDOW {
+            // The wait since the last checkpoint was a whole window by itself.
+            (self.fewest_empty, self.malloc_in_window, self.malloc_low) = (seen_empty, seen_malloc, seen_malloc);
+        }
+        self.malloc_low = self.malloc_low.min(malloc);
         self.fewest_empty = self.fewest_empty.min(empty_blocks);
         self.surplus = self.surplus.min(empty_blocks);
         self.malloc_in_window = self.malloc_in_window.max(malloc);
@@ -45,17 +59,35 @@ impl Scavenger {
         if now_ns < self.window_end_ns {
             return false;
         }
-        let in_use = (held_blocks - empty_blocks) as u64;
-        let asked = scale(in_use, (self.kept_free / (1.0 - self.kept_free)).min(4.0)) as usize;
-        self.surplus = self.fewest_empty.saturating_sub(SLACK_BLOCKS.max(asked));
+        self.surplus = self.fewest_empty.saturating_sub(self.kept_blocks(held_blocks - empty_blocks));
+        self.earlier_malloc_low = std::mem::replace(&mut self.malloc_low, malloc);
         let trim = self.should_trim(self.malloc_in_window, level);
         (self.window_end_ns, self.fewest_empty, self.malloc_in_window) = (now_ns + WINDOW, empty_blocks, malloc);
         trim
     }
 
+    fn kept_blocks(&self, in_use: usize) -> usize {
+        SLACK_BLOCKS.max(scale(in_use as u64, (self.kept_free / (1.0 - self.kept_free)).min(4.0)) as usize)
+    }
+
+    /// When to look again, if something would be given back were it to stay unused.
+    pub fn due_at_ns(&self, empty_blocks: usize, held_blocks: usize, malloc: i64, level: u64) -> Option<u64> {
+        let has_spare = empty_blocks > self.kept_blocks(held_blocks - empty_blocks) || self.has_fallen(malloc, level);
+        has_spare.then_some(self.window_end_ns)
+    }
+
+    pub fn has_fallen(&self, malloc: i64, level: u64) -> bool {
+        self.fall(malloc) >= LEAST_TRIM.max(level / 4)
+    }
+
+    /// Whether it has also fallen below all of the last window, which a sawtooth does not.
+    pub fn is_shrinking(&self, malloc: i64, level: u64) -> bool {
+        malloc < self.earlier_malloc_low && self.has_fallen(malloc, level)
+    }
+
     /// Whether `malloc` is far below the peak. If so, the caller trims, and it becomes the peak.
     pub fn should_trim(&mut self, malloc: i64, level: u64) -> bool {
-        let trim = self.fall(malloc) >= LEAST_TRIM.max(level / 4);
+        let trim = self.has_fallen(malloc, level);
         if trim {
             self.trimmed(malloc);
         }

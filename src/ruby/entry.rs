@@ -31,7 +31,11 @@ extern "C" fn rb_gc_impl_set_event_hook(_: &Space, _events: u32) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_ractor_cache_alloc(space: &Space, _ractor: *mut c_void) -> NonNull<Cache> {
-    space.locked(Collector::add_mutator)
+    space.locked(|collector, lock| {
+        let cache = collector.add_mutator(lock);
+        collector.host.timer.task().note_ractors(collector.local.mutators.are_several(lock));
+        cache
+    })
 }
 
 /// # Safety
@@ -197,16 +201,20 @@ extern "C" fn rb_gc_impl_before_fork(space: &Space) {
         space.fork_lock.set(Some(unsafe { vm::shim_lock_for_fork() }));
         // SAFETY: the lock is held, and nothing looks for roots before it is given up.
         space.collector.before_fork(&unsafe { Safepoint::assume(false) });
+        space.host().timer.halt();
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_after_fork(space: &Space, pid: libc::pid_t) {
     let Some(level) = space.fork_lock.take() else { return };
-    if pid == 0 {
-        // SAFETY: `before_fork` stopped the world, and a child has no other thread.
-        space.collector.after_fork_in_child(&unsafe { Stopped::assume() });
+    // SAFETY: `before_fork` stopped the world, and a child has no other thread.
+    let world = unsafe { Stopped::assume() };
+    match pid {
+        0 => space.collector.after_fork_in_child(&world),
+        _ => space.collector.after_fork_in_parent(&world),
     }
+    space.host().timer.resume(pid != 0);
     space.host().stopped.set(false);
     // SAFETY: this undoes the lock in `before_fork`.
     unsafe { vm::shim_unlock_after_fork(level) };

@@ -3,16 +3,18 @@
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 
 use super::layout::{self, Layouts, PlainTable};
 use super::moves::MoveCounter;
+use super::waker::{self, Waker};
 use super::{abi, finalizers, malloc, vm};
 use crate::alloc::Cache;
 use crate::host::{Event, Freed, Host, Reporter, Visitor};
+use crate::os::alarm::{Alarm, NEVER};
 use crate::os::memory::{self, Resident};
 use crate::os::{clock, descriptors};
-use crate::token::{Safepoint, Stopped};
+use crate::token::{Locked, Safepoint, Stopped};
 use crate::units::{Obj, prefetch};
 
 /// The `Cell`s are guarded by the VM lock.
@@ -28,6 +30,7 @@ pub struct Ruby {
     pub layouts: Layouts,
     pub moves: MoveCounter,
     pub weak: WeakCounts,
+    pub timer: Alarm<Waker>,
     #[allow(dead_code, reason = "not every version has any")]
     pub state: abi::State,
 }
@@ -62,6 +65,7 @@ impl Ruby {
             layouts: Layouts::default(),
             moves: MoveCounter::default(),
             weak: WeakCounts::default(),
+            timer: Alarm::new(Waker::new()),
             state: abi::State::default(),
         }
     }
@@ -111,6 +115,8 @@ impl Ruby {
 unsafe impl Host for Ruby {
     type Plain = PlainTable;
 
+    const INTERRUPT_ALLOCATION: fn() = waker::interrupt_allocation;
+
     fn slot_sizes(&self) -> &[u16] {
         &abi::SLOT_SIZES
     }
@@ -144,7 +150,21 @@ unsafe impl Host for Ruby {
         unsafe { vm::shim_interrupt_allocation(on) }
     }
 
+    fn wake_at(&self, _: &Locked, at_ns: Option<u64>) {
+        let (at_ns, wanted_ns) = (at_ns.unwrap_or(NEVER), &self.timer.task().wanted_ns);
+        if wanted_ns.load(Relaxed) != at_ns {
+            wanted_ns.store(at_ns, SeqCst);
+            self.timer.set(at_ns);
+        }
+    }
+
+    fn wake_this_thread(&self) {
+        // SAFETY: this only sets flags, on a Ruby thread.
+        unsafe { vm::shim_schedule_waking() }
+    }
+
     fn stop_world(&self, _: &Safepoint) -> Stopped {
+        self.timer.task().finish_ringing();
         if self.running.load(Relaxed) && !self.stopped.get() {
             // SAFETY: the caller holds the VM lock, taken in the way that allows a barrier.
             unsafe { vm::rb_gc_vm_barrier() };

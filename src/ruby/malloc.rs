@@ -94,7 +94,11 @@ pub unsafe extern "C" fn rb_gc_impl_free(space: *const Space, block: *mut c_void
     // SAFETY: the space is null only once the VM has been torn down, and the caller vouches for the block.
     unsafe {
         if let Some(space) = space.as_ref() {
-            space.account().remove(libc::malloc_usable_size(block));
+            let bytes = libc::malloc_usable_size(block);
+            space.account().remove(bytes);
+            if space.collector.memory.dead_buffers.take(block, bytes) {
+                return;
+            }
         }
         libc::free(block);
     }

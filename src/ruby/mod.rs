@@ -29,5 +29,7 @@ mod space;
 mod vm {
     include!(concat!(env!("OUT_DIR"), "/vm.rs"));
 }
+/// cbindgen:ignore
+mod waker;
 
 pub use space::Space;

@@ -62,6 +62,7 @@ pub extern "C" fn tally_space_close(space: &Space, free: bool) {
             collector.quietly(at, |_| space.free_at_exit(holds_resources));
         }
     });
+    space.host().timer.halt();
     space.host().running.store(false, Relaxed);
 }
 
@@ -165,6 +166,12 @@ pub extern "C" fn tally_warm_up(space: &Space) {
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_idle(space: &Space, budget_ns: u64) -> bool {
     space.at_checkpoint(|collector, at| collector.idle(at, budget_ns))
+}
+
+/// Returns true if it should be called again, once other threads have had a chance to run.
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_wake(space: &Space) -> bool {
+    space.is_running() && space.at_checkpoint(Collector::wake)
 }
 
 #[unsafe(no_mangle)]

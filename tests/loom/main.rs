@@ -1,7 +1,7 @@
-//! The handover to the trimming thread, under loom. It is the one protocol between threads that has no lock: what
+//! The handover to an alarm's thread, under loom. It is the one protocol between threads that has no lock: what
 //! else they share is under the VM's lock, or is a single word.
 
-#[path = "../../src/os/trim/duty.rs"]
+#[path = "../../src/os/duty.rs"]
 mod duty;
 
 use duty::Duty;

@@ -2,16 +2,10 @@
 
 # Sidekiq with 10 threads working through a queue of the back office's exports. One step is one job.
 require "zlib"
-require_relative "lib/services"
-require_relative "../libraries"
+require_relative "lib/worker"
+require_relative "../app/back_office/export_job"
 
 THREADS = 10
-
-Services.redis
-require "rails"
-require "sidekiq"
-require_relative "lib/boot"
-require_relative "../app/back_office/export_job"
 
 def check_export(step, text)
   ids = Books.orders_for(step, ExportJob::ORDERS)
@@ -26,13 +20,7 @@ def export(steps)
   steps.sum { check_export(*ExportJob::FINISHED.pop) }
 end
 
-Services.await("redis") { File.socket?(ENV.fetch("REDIS_URL").delete_prefix("unix://")) }
-sidekiq = Sidekiq.configure_embed do |config|
-  config.concurrency = THREADS
-  config.logger = Sidekiq::Logger.new($stderr, level: :fatal)
-  config.error_handlers << ->(error, *) { Thread.main.raise(error) }
-end
-sidekiq.run
+sidekiq = Worker.start(THREADS)
 
 first = Program.scaled(THREADS).clamp(..THREADS)
 steps = first...(first + Program.scaled(60))

@@ -76,7 +76,7 @@ impl Memory {
         }
     }
 
-    pub fn release_buffers(&self, _: &Locked, host: &impl Host, budget: Budget) {
+    pub fn release_buffers(&self, lock: &Locked, host: &impl Host, budget: Budget) {
         let (before_ns, mut released) = (monotonic_ns(), 0);
         // SAFETY: this is the only caller, and it holds the heap lock.
         while let Some(bytes) = unsafe { self.dead_buffers.release_one() } {
@@ -85,6 +85,7 @@ impl Memory {
                 break;
             }
         }
+        self.gauge.write(lock).discarded(released as u64);
         self.held_up_since(before_ns);
     }
 

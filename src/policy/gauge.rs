@@ -26,6 +26,10 @@ pub struct Gauge {
     peak_net: i64,
     /// The part of the level that has been freed, and that malloc still holds.
     slack: u64,
+    /// The part that has been given back from inside malloc's heap, and that malloc may touch again at any time; and the
+    /// highest level so far, which that cannot take it above.
+    holes: u64,
+    highest: u64,
     /// The lowest and highest level during this nursery, and the highest during the last.
     young_low: u64,
     young_high: u64,
@@ -47,10 +51,27 @@ impl Gauge {
         self.peak_net = self.peak_net.max(net);
         let unexplained = (level as i64 - self.level as i64).saturating_sub(net.saturating_sub(self.net));
         self.slack = self.slack.saturating_add_signed(unexplained).min(self.peak_net.abs_diff(net)).min(level);
+        self.refill(level.saturating_sub(self.level).min(self.holes));
+        self.highest = self.highest.max(level);
+        self.holes = self.holes.min(self.highest - level);
         (self.level, self.net) = (level, net);
         self.young_low = if first { level } else { self.young_low.min(level) };
         self.young_high = self.young_high.max(level);
         self.old_low = Some(self.old_low.map_or(level, |low| low.min(level)));
+    }
+
+    /// glibc takes its holes in turn, so even short-lived buffers make them all resident again. That is not growth: a
+    /// collection would find nothing, and another trim would start it over.
+    fn refill(&mut self, bytes: u64) {
+        self.holes -= bytes;
+        self.old_slack += bytes;
+        let marks = [&mut self.young_low, &mut self.young_high].into_iter();
+        marks.chain(&mut self.earlier_high).chain(&mut self.old_low).for_each(|mark| *mark += bytes);
+    }
+
+    /// The pages of buffers that malloc now holds have been given back.
+    pub fn discarded(&mut self, bytes: u64) {
+        self.holes += bytes;
     }
 
     pub fn level(&self) -> u64 {
@@ -63,6 +84,7 @@ impl Gauge {
 
     /// malloc has been asked to give its slack back, so whatever it keeps cannot be counted on.
     pub fn trimmed(&mut self) {
+        self.discarded(self.slack);
         (self.peak_net, self.slack) = (self.net, 0);
     }
 

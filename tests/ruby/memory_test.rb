@@ -56,10 +56,13 @@ class MemoryTest < TallyTest
     assert_operator Integer(child.stdout), :<, 2500, child.to_s
   end
 
-  jemalloc = Dir["/usr/lib/*/libjemalloc.so.2"].first
-  scenario "a spike of malloc buffers is returned under jemalloc", env: { LD_PRELOAD: jemalloc } do
-    skip "libjemalloc2 is not installed" unless jemalloc
-    assert_returns 0.9, :buffers
+  { "libjemalloc2" => "libjemalloc.so.2", "libtcmalloc-minimal4" => "libtcmalloc_minimal.so.4",
+    "libmimalloc2.0" => "libmimalloc.so.2" }.each do |package, file|
+    library = Dir["/usr/lib/*/#{file}"].first
+    scenario "a spike of malloc buffers is returned under #{package[/lib(\w+?malloc)/, 1]}", env: { LD_PRELOAD: library } do
+      skip "#{package} is not installed" unless library
+      assert_returns 0.9, :buffers
+    end
   end
 
   scenario "most of a spike is returned when one object in 10000 is kept" do

@@ -56,12 +56,14 @@ class MemoryTest < TallyTest
     assert_operator Integer(child.stdout), :<, 2500, child.to_s
   end
 
-  { "libjemalloc2" => "libjemalloc.so.2", "libtcmalloc-minimal4" => "libtcmalloc_minimal.so.4",
-    "libmimalloc2.0" => "libmimalloc.so.2" }.each do |package, file|
+  # tcmalloc keeps its caches and tables. mimalloc 2.0 keeps the free parts of each segment that is still in use.
+  { jemalloc: ["libjemalloc2", "libjemalloc.so.2", 0.9],
+    tcmalloc: ["libtcmalloc-minimal4", "libtcmalloc_minimal.so.4", 0.8],
+    mimalloc: ["libmimalloc2.0", "libmimalloc.so.2", 0.4] }.each do |name, (package, file, share)|
     library = Dir["/usr/lib/*/#{file}"].first
-    scenario "a spike of malloc buffers is returned under #{package[/lib(\w+?malloc)/, 1]}", env: { LD_PRELOAD: library } do
+    scenario "a spike of malloc buffers is returned under #{name}", env: { LD_PRELOAD: library } do
       skip "#{package} is not installed" unless library
-      assert_returns 0.9, :buffers
+      assert_returns share, :buffers
     end
   end
 

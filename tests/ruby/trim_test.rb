@@ -44,7 +44,7 @@ class TrimTest < TallyTest
   scenario "under a memory limit a trim does not wait", env: { TALLY_MEMORY_LIMIT: "230M" } do
     fragment(12_000)
     GC.start
-    churn_until("a trim") { rss < 190 * MB }
-    assert_predicate trims, :positive?
+    churn_until("a trim") { trims.positive? }
+    assert_operator rss, :<, 190 * MB
   end
 end

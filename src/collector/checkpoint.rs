@@ -11,7 +11,7 @@ use crate::memory::{ALERT_NS, CALM_NS};
 use crate::policy::{self, Dice, Done, Occasion, Promotion, Step, Tenure, WAKE_NS};
 use crate::stats::cycle::{Cause, MajorBy};
 use crate::token::{Guarded, Locked, Safepoint};
-use crate::units::KIB;
+use crate::units::{KIB, Natives};
 
 /// malloc reaches a checkpoint this often while a collection is open, and at least every megabyte otherwise.
 const BUSY_BYTES: u64 = 128 * KIB as u64;
@@ -96,22 +96,22 @@ impl<H: Host> Collector<H> {
     pub fn malloc_checkpoint(&self, at: &Safepoint, bytes: usize) {
         // A request may be absurd, and is then about to fail.
         let incoming = bytes.clamp(1, u32::MAX as usize) as u64;
-        self.checkpoint(at, Visit { incoming, ..Visit::new(Occasion::Poll) }, 0);
+        self.checkpoint(at, Visit { incoming, ..Visit::new(Occasion::Poll) }, Natives::default());
     }
 
     /// `natives` have been allocated since this mutator's last checkpoint.
-    pub(super) fn checkpoint(&self, at: &Safepoint, visit: Visit, natives: u64) {
+    pub(super) fn checkpoint(&self, at: &Safepoint, visit: Visit, natives: Natives) {
         if self.in_pause() {
             return;
         }
         let (checkpoints, forbidden) = (&self.checkpoints, self.host.collections_forbidden());
         self.local.buffers.cancel_credit(at);
-        self.local.add_natives(at, natives);
+        self.memory.add_natives(at, natives);
         checkpoints.missed.store(forbidden, Relaxed);
         match checkpoints.stress.get() {
             _ if forbidden || !at.allows_automatic_pause() => {}
             Some(stress) => self.collect_for_stress(at, stress, visit.incoming > 0),
-            None => self.take_steps(at, visit, natives > 0),
+            None => self.take_steps(at, visit, natives.count > 0),
         }
         // Where the gate allowed no pause, the work stays owed until an allocation comes from elsewhere.
         self.host.interrupt_allocation(!forbidden && !at.allows_automatic_pause());
@@ -216,10 +216,7 @@ impl<H: Host> Collector<H> {
                 let request = Request { immediate_sweep: false, ..Request::full(cause) };
                 self.major(at, request, reason, if holds { Tenure::Third } else { Tenure::Second })
             }
-            Step::StartMajor { cause, reason, minor_follows } => match self.auto_compacts(at) {
-                true => self.major(at, Request::full(cause), reason, Tenure::Everything),
-                false => self.start_major(at, cause, reason, !minor_follows),
-            },
+            Step::StartMajor { cause, reason, minor_follows } => self.start_major(at, cause, reason, !minor_follows),
             Step::Mark(budget) => self.slice(at, budget),
             Step::SweepOld(budget) => self.sweep_old(at, None, budget),
             Step::Release(budget) => self.release_surplus(at, budget),

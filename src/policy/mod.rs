@@ -18,6 +18,7 @@ mod descriptors;
 mod gauge;
 mod idleness;
 mod limit;
+mod natives;
 mod nursery;
 mod pacer;
 mod promotion;

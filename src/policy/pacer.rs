@@ -21,7 +21,7 @@ const LEAST_UNPROTECTED: u64 = 2048;
 /// A heap that is not growing is still collected, in case most of it has died (bound 6). The wait is the longer of a
 /// fixed time and a multiple of the cost of a major, and doubles for as long as the live size stays the same.
 const LEAST_WAIT: u64 = 2 * SECOND;
-const WAIT_PER_COST: u64 = 10;
+const WAIT_PER_COST: u64 = 8;
 const MOST_PATIENCE: u64 = 128;
 /// The live size has changed if it moved by an eighth, or rose fast enough to double within this many seconds.
 const DOUBLING_SECONDS: f64 = 200.0;
@@ -192,10 +192,10 @@ impl Pacer {
         scale(ns_per_mb, bytes as f64 / MB as f64)
     }
 
-    /// How much the old generation may grow while a major marks (bound 1). It is more than `stride`, which one minor
-    /// adds, so that the debt comes in more than one piece.
+    /// How much the old generation may grow while a major marks (bound 1). It is at least `stride`, which one minor
+    /// adds, so that the debt is spread over a whole nursery.
     pub fn runway(&self, stride: u64) -> u64 {
-        (self.headroom / 3).max(2 * stride).max(LEAST_HEADROOM)
+        (self.headroom / 3).max(stride).max(LEAST_HEADROOM)
     }
 
     pub fn ended(&mut self, now: Moment, major: Major) {

@@ -171,3 +171,18 @@ rest for as long as a slice was descheduled:
   from: "self.books.last_pause_ns().min(self.pause_target_ns() / 2)"
   to: "self.books.last_pause_ns()"
   tests: was_descheduled
+work in a program that is busy:
+  file: src/policy/idleness.rs
+  from: "ran_ns < waited_ns / BUSY_PARTS"
+  to: "BUSY_PARTS > 0"
+  tests: "waking::"
+collect a process that does nothing:
+  file: src/collector/waking.rs
+  from: "now_ns < due_ns || is_earned()"
+  to: "due_ns > 0 || is_earned()"
+  tests: "waking::"
+set no timer for an open collection:
+  file: src/collector/waking.rs
+  from: "has_work.then_some(now_ns)"
+  to: "has_work.then_some(u64::MAX)"
+  tests: "waking::"

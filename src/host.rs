@@ -59,7 +59,7 @@ pub unsafe trait Host {
     type Plain: PlainTest;
 
     /// Turns [`Host::interrupt_allocation`] on, from a thread that is not the host's.
-    const INTERRUPT_ALLOCATION: fn() = || {};
+    const INTERRUPT_ALLOCATION: fn();
 
     /// Rising multiples of 8, from 32.
     fn slot_sizes(&self) -> &[u16];
@@ -80,10 +80,10 @@ pub unsafe trait Host {
     /// While this is on, every allocation calls `Collector::poll` first. Called at any moment.
     fn interrupt_allocation(&self, on: bool);
     /// Has a mutator call `Collector::wake`, when one next runs after this monotonic time. It replaces the time that
-    /// was set before. A host without a timer leaves all work to checkpoints.
-    fn wake_at(&self, _: &Locked, _at_ns: Option<u64>) {}
+    /// was set before.
+    fn wake_at(&self, lock: &Locked, at_ns: Option<u64>);
     /// Has this thread make that call soon, once it has left the collector.
-    fn wake_this_thread(&self) {}
+    fn wake_this_thread(&self);
     /// Whether the program has forbidden automatic collections.
     fn collections_forbidden(&self) -> bool;
     /// The id of the calling mutator's cache, or 0 if it has none.

@@ -193,7 +193,7 @@ impl<H: Host> Collector<H> {
     /// `was_quiet` means that the program has been waiting.
     pub(super) fn take_step(&self, at: &Safepoint, step: Step, visit: &Visit, was_quiet: bool) {
         if was_quiet && matches!(step, Step::Full { .. } | Step::StartMajor { .. }) {
-            self.idleness.write(at).judged(self.host.process_cpu_ns());
+            self.idleness.write(at).judged(self.now());
         }
         let idle = matches!(visit.occasion, Occasion::Idle { .. });
         let cost_ns = match step {

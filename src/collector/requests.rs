@@ -44,7 +44,7 @@ impl<H: Host> Collector<H> {
         }
         let reason = if due == MajorBy::None { MajorBy::Force } else { due };
         self.finish_cycles(at);
-        self.idleness.write(at).judged(self.host.process_cpu_ns());
+        self.idleness.write(at).judged(self.now());
         if request.immediate_mark || request.compaction.is_some() || self.auto_compacts(at) || self.settings(at).safe {
             let tenure = if request.full { Tenure::Second } else { Promotion::EXPLICIT.tenure };
             self.major(at, request, reason, tenure);

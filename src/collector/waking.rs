@@ -47,7 +47,7 @@ impl<H: Host> Collector<H> {
     /// When the clock alone asks for a major.
     pub(super) fn major_due_at_ns(&self, lock: &Locked, now_ns: u64) -> Option<u64> {
         let pacer = self.major.pacer(lock);
-        let is_earned = || self.idleness.read(lock).has_earned_a_major(self.host.process_cpu_ns(), pacer.cost_ns());
+        let is_earned = || self.idleness.read(lock).has_earned_a_major(self.now(), pacer.cost_ns());
         pacer.due_at_ns(self.growth(lock)).filter(|&due_ns| now_ns < due_ns || is_earned())
     }
 

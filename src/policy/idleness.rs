@@ -20,9 +20,9 @@ const WAIT_PER_WORK: u64 = 8;
 const LONGEST_WAIT_NS: u64 = 2 * SECOND;
 /// The program is busy again if it runs for this long between two steps.
 const INTERRUPTION_NS: u64 = MS;
-/// The clock asks for a major only once the program has run for this part of the cost of one. So a process that does
-/// nothing pays nothing.
-const COST_PER_RUNNING: u64 = 4;
+/// The clock asks for a major only once the program has run for as long as one takes, or for one part in this many of
+/// the time since the last. So a process that does next to nothing pays nothing.
+const ASLEEP_PARTS: u64 = 200;
 
 pub struct Idleness {
     is_worth_a_thread: bool,
@@ -30,13 +30,13 @@ pub struct Idleness {
     left: Moment,
     /// The CPU time that this waking may still take.
     credit_ns: u64,
-    /// The process's CPU time at the start of the last major that saw all that the program had done.
-    judged_cpu_ns: u64,
+    /// The start of the last major that saw all that the program had done.
+    judged: Moment,
 }
 
 impl Idleness {
     pub fn new(now: Moment) -> Self {
-        Self { is_worth_a_thread: false, left: now, credit_ns: 0, judged_cpu_ns: 0 }
+        Self { is_worth_a_thread: false, left: now, credit_ns: 0, judged: now }
     }
 
     /// Once true it stays so, or a shrinking process would stop short.
@@ -65,13 +65,13 @@ impl Idleness {
 
     /// A major starts that the program asked for, or while it is waiting. One that starts in the middle of a job says
     /// nothing of what the job will leave.
-    pub fn judged(&mut self, cpu_ns: u64) {
-        self.judged_cpu_ns = cpu_ns;
+    pub fn judged(&mut self, now: Moment) {
+        self.judged = now;
     }
 
     /// `cost_ns` is that of the last major, which is part of the CPU time since.
-    pub fn has_earned_a_major(&self, cpu_ns: u64, cost_ns: u64) -> bool {
-        cpu_ns.saturating_sub(self.judged_cpu_ns) >= cost_ns + cost_ns / COST_PER_RUNNING
+    pub fn has_earned_a_major(&self, now: Moment, cost_ns: u64) -> bool {
+        now.cpu_ns >= self.judged.cpu_ns + cost_ns + cost_ns.min((now.ns - self.judged.ns) / ASLEEP_PARTS)
     }
 }
 
@@ -112,7 +112,10 @@ mod tests {
     #[test]
     fn a_major_does_not_earn_the_next() {
         let mut idleness = Idleness::new(Moment::default());
-        idleness.judged(SECOND);
-        assert_eq!([105, 130].map(|ms| idleness.has_earned_a_major(SECOND + ms * MS, 100 * MS)), [false, true]);
+        idleness.judged(Moment { ns: SECOND, cpu_ns: SECOND });
+        let is_earned = |(seconds, ran)| {
+            idleness.has_earned_a_major(Moment { ns: seconds * SECOND, cpu_ns: SECOND + (100 + ran) * MS }, 100 * MS)
+        };
+        assert_eq!([(3, 5), (3, 20), (600, 20), (600, 100)].map(is_earned), [false, true, false, true]);
     }
 }

@@ -15,4 +15,5 @@ mod programs;
 mod promises;
 mod soundness;
 mod verifier;
+mod waking;
 mod work;

@@ -171,21 +171,6 @@ fn a_spike_is_given_back_during_light_work() {
 }
 
 #[test]
-fn a_program_that_hardly_allocates_still_finishes_its_major() {
-    let world = World::new();
-    world.grow_list(0, 200_000, 32);
-    world.tenure();
-    let world = world.automatic();
-    world.host().scan_ns.set(200);
-    world.request(true, false, false);
-    for _ in 0..1000 {
-        world.litter(5, 32);
-        world.host().pass_time(10 * MS);
-    }
-    assert!(!world.is_collecting());
-}
-
-#[test]
 fn the_limit_for_a_major_falls_only_when_a_collection_applies_it() {
     let world = World::new().automatic();
     world.grow_list(0, 16 * LARGE_PER_MB, LARGE);

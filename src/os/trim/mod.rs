@@ -69,9 +69,9 @@ impl Trimmer {
         trim.trim();
     }
 
-    /// Whether a trim is waiting for a quiet moment.
+    /// Whether a trim has been requested and has not started.
     pub fn is_waiting(&self) -> bool {
-        self.0.task().wanted.load(SeqCst) && !self.0.task().urgent.load(SeqCst)
+        self.0.task().wanted.load(SeqCst)
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use tally::collector::{Collector, Request};
 use tally::host::{Event, Freed, Host, PlainTest, Reporter, Visitor};
 use tally::os::memory::Resident;
 use tally::stats::cycle::Cause;
-use tally::token::{Safepoint, Stopped};
+use tally::token::{Locked, Safepoint, Stopped};
 use tally::units::{BLOCK_BYTES, Obj};
 
 use super::graph::{Cleanup, Edge, Field, Graph, Hold, Id, Node, State};
@@ -30,6 +30,8 @@ pub struct Mock {
     pub roots_ns: Cell<u64>,
     /// The part of that time for which the process was not running.
     pub descheduled_ns: Cell<u64>,
+    /// What the timer is set to.
+    pub wake_ns: Cell<Option<u64>>,
     /// How long the process is descheduled for at each scan.
     pub stall_ns: Cell<u64>,
     /// Resident memory, and descriptors, beyond the heap's blocks. The account of malloc may say otherwise.
@@ -226,6 +228,15 @@ unsafe impl Host for Mock {
     fn interrupt_allocation(&self, on: bool) {
         self.interrupted.set(on);
     }
+
+    const INTERRUPT_ALLOCATION: fn() = || {};
+
+    fn wake_at(&self, _: &Locked, at_ns: Option<u64>) {
+        self.wake_ns.set(at_ns);
+    }
+
+    /// `World::sleep` looks at the time by itself.
+    fn wake_this_thread(&self) {}
 
     fn collections_forbidden(&self) -> bool {
         self.forbidden.get()

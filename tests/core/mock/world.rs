@@ -205,10 +205,22 @@ impl World {
         self.host().footprint().all
     }
 
-    /// Waits for the trimmer's thread.
+    /// Does first what the trimmer's thread would at a quiet moment.
     pub fn trims(&self) -> u64 {
-        self.gc.before_fork(&self.at);
+        let (world, trimmer) = (self.gc.before_fork(&self.at), &self.gc.memory.trimmer);
+        if trimmer.is_waiting() {
+            trimmer.trim_now();
+        }
+        self.gc.after_fork_in_parent(&world);
         self.stat().malloc_trims
+    }
+
+    /// Waits with no CPU, and then answers the timer if it has rung.
+    pub fn sleep(&self, ns: u64) {
+        self.host().deschedule(ns);
+        if self.host().wake_ns.get().is_some_and(|wake_ns| wake_ns <= self.host().now_ns.get()) {
+            while self.gc.wake(&self.at) {}
+        }
     }
 
     pub fn run_finalizers(&self) {

@@ -113,7 +113,7 @@ mod tests {
     fn a_major_does_not_earn_the_next() {
         let mut idleness = Idleness::new(Moment::default());
         idleness.judged(Moment { ns: SECOND, cpu_ns: SECOND });
-        let is_earned = |(seconds, ran)| {
+        let is_earned = |(seconds, ran): (u64, u64)| {
             idleness.has_earned_a_major(Moment { ns: seconds * SECOND, cpu_ns: SECOND + (100 + ran) * MS }, 100 * MS)
         };
         assert_eq!([(3, 5), (3, 20), (600, 20), (600, 100)].map(is_earned), [false, true, false, true]);

@@ -56,10 +56,15 @@ class MemoryTest < TallyTest
     assert_operator Integer(child.stdout), :<, 2500, child.to_s
   end
 
-  jemalloc = Dir["/usr/lib/*/libjemalloc.so.2"].first
-  scenario "a spike of malloc buffers is returned under jemalloc", env: { LD_PRELOAD: jemalloc } do
-    skip "libjemalloc2 is not installed" unless jemalloc
-    assert_returns 0.9, :buffers
+  # tcmalloc keeps its caches and tables. mimalloc 2.0 keeps the free parts of each segment that is still in use.
+  { jemalloc: ["libjemalloc2", "libjemalloc.so.2", 0.9],
+    tcmalloc: ["libtcmalloc-minimal4", "libtcmalloc_minimal.so.4", 0.8],
+    mimalloc: ["libmimalloc2.0", "libmimalloc.so.2", 0.4] }.each do |name, (package, file, share)|
+    library = Dir["/usr/lib/*/#{file}"].first
+    scenario "a spike of malloc buffers is returned under #{name}", env: { LD_PRELOAD: library } do
+      skip "#{package} is not installed" unless library
+      assert_returns share, :buffers
+    end
   end
 
   scenario "most of a spike is returned when one object in 10000 is kept" do

@@ -397,6 +397,7 @@ typedef struct TallyHeapStat {
   uint64_t limited_time_ns;
   uint64_t outside_time_ns;
   uint64_t minor_objects_scanned;
+  uint64_t minor_stacks_scanned;
   uint64_t minor_blocks_visited;
   uint64_t major_slices;
   uint64_t malloc_trims;

@@ -11,6 +11,7 @@ AT_WORD(struct RArray, as.heap.aux.shared_root, 3);
 AT_WORD(struct RArray, as.heap.ptr, 4);
 AT_WORD(struct RString, as.heap.aux.shared, 4);
 AT_WORD(struct RObject, as.ary, 2);
+AT_WORD(struct RTypedData, data, 4);
 _Static_assert(RARRAY_EMBED_FLAG == 1 << 13 && RARRAY_EMBED_LEN_MASK == 0x7f << 15, "array flags");
 _Static_assert(RSTRING_NOEMBED == 1 << 13 && RSTRING_FSTR == 1 << 29, "string flags");
 

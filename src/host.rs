@@ -54,7 +54,7 @@ pub trait PlainTest: Copy {
 /// # Safety
 /// The collector frees whatever the host does not report. So `scan_roots`, `scan` and `scan_inline` report
 /// every reference, every [`Obj`] reported belongs to this heap, and every store into a protected object is
-/// followed by the write barrier before the next collection.
+/// followed by the write barrier before the next collection. A sealed stack counts as protected.
 pub unsafe trait Host {
     type Plain: PlainTest;
 
@@ -105,12 +105,19 @@ pub unsafe trait Host {
     /// Whether the host may yet put back, with no barrier, a reference that this container has lately held.
     fn may_restore_edge(&self, obj: Obj) -> bool;
 
+    /// Whether `obj`, which is unprotected, is a stack that the program can suspend.
+    fn is_stack(&self, obj: Obj) -> bool;
+    /// Seals `stack`, if its edges cannot change without a barrier until the seal is broken. Returns whether it is sealed.
+    fn seal(&self, stack: Obj) -> bool;
+    /// Whether `obj`, which is unprotected, is a stack whose seal has not been broken.
+    fn is_sealed(&self, obj: Obj) -> bool;
+
     /// Asked once per block swept.
     fn plain_test(&self) -> Self::Plain;
     /// Starts fetching what [`Host::free`] will touch outside the slot.
     fn prepare_free(&self, _obj: Obj) {}
     fn free(&self, obj: Obj) -> Freed;
-    /// Turns inline scanning and skipped frees off, or back on.
+    /// Turns inline scanning, seals and skipped frees off, or back on.
     fn set_safe(&self, safe: bool);
 
     /// The size that would suit `obj` best, or `None` if it must stay where it is.

@@ -129,7 +129,7 @@ impl<H: Host> Pause<'_, H> {
         let slice_ns = self.cpu_ns() - traced_ns;
         gc.tracer().clear_weak(world, &gc.host, major_ends);
         let census = self.age(Kind::Minor, major_ends);
-        self.recorder().traced_young(effort.scanned, census.blocks);
+        self.recorder().traced_young(effort.scanned, effort.stacks, census.blocks);
         self.end_marking(Kind::Minor);
         let cost_ns = if major_ends { traced_ns } else { self.cpu_ns() - slice_ns };
         if major_ends {

@@ -112,6 +112,7 @@ impl<H: Host> Collector<H> {
             limited_time_ns: limit.limited_ns,
             outside_time_ns: totals.outside_ns,
             minor_objects_scanned: totals.minor_objects_scanned,
+            minor_stacks_scanned: totals.minor_stacks_scanned,
             minor_blocks_visited: totals.minor_blocks_visited,
             major_slices: totals.major_slices,
             malloc_trims: self.memory.trimmer.trims(),

@@ -5,9 +5,10 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use super::layout::{self, Layouts, PlainTable};
+use super::fiber::Fiber;
+use super::layout::{self, Layouts, PlainTable, Trust};
 use super::moves::MoveCounter;
-use super::{abi, finalizers, malloc, vm};
+use super::{Space, abi, finalizers, malloc, vm};
 use crate::alloc::Cache;
 use crate::host::{Event, Freed, Host, Reporter, Visitor};
 use crate::os::memory::{self, Resident};
@@ -82,6 +83,17 @@ impl Ruby {
         self.reporter.set(None);
     }
 
+    pub fn space(&self) -> &Space {
+        // SAFETY: `objspace` is the space that we are part of.
+        unsafe { &*self.objspace.get().cast() }
+    }
+
+    /// `obj`'s data, if it is a fiber and that may be read.
+    #[inline]
+    fn fiber(&self, obj: Obj) -> Option<Fiber> {
+        Fiber::of(obj).filter(|_| self.layouts.in_force() == Trust::Verified)
+    }
+
     pub fn mark_children(&self, obj: Obj) {
         // SAFETY: `obj` is an object, and the world is stopped.
         unsafe { vm::rb_gc_mark_children(self.objspace.get(), obj.address() as _) }
@@ -98,8 +110,7 @@ impl Ruby {
         };
         // 4.1 overlooks the finalizers of a closed file.
         if freed && obj.header() & layout::FINALIZE != 0 {
-            // SAFETY: `objspace` is the space that we are part of.
-            finalizers::rb_gc_impl_make_zombie(unsafe { &*self.objspace.get().cast() }, obj, None, ptr::null_mut());
+            finalizers::rb_gc_impl_make_zombie(self.space(), obj, None, ptr::null_mut());
             return false;
         }
         freed
@@ -239,6 +250,20 @@ unsafe impl Host for Ruby {
     /// `Hash#merge!` skips the barrier when its block returns the old value, even if the block has overwritten it.
     fn may_restore_edge(&self, obj: Obj) -> bool {
         layout::is_iterating_hash(obj)
+    }
+
+    #[inline]
+    fn is_stack(&self, obj: Obj) -> bool {
+        Fiber::of(obj).is_some()
+    }
+
+    fn seal(&self, stack: Obj) -> bool {
+        self.fiber(stack).is_some_and(|fiber| fiber.seal(&self.space().collector.heap, stack))
+    }
+
+    #[inline]
+    fn is_sealed(&self, obj: Obj) -> bool {
+        self.fiber(obj).is_some_and(Fiber::is_sealed)
     }
 
     fn plain_test(&self) -> PlainTable {

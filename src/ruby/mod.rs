@@ -12,6 +12,8 @@ mod api;
 mod crash;
 /// cbindgen:ignore
 mod entry;
+/// cbindgen:ignore
+mod fiber;
 mod finalizers;
 /// cbindgen:ignore
 mod forward;

@@ -36,6 +36,7 @@ pub struct Totals {
     pub moved_objects: u64,
     pub major_slices: u64,
     pub minor_objects_scanned: u64,
+    pub minor_stacks_scanned: u64,
     pub minor_blocks_visited: u64,
 }
 
@@ -158,8 +159,9 @@ impl Recorder {
         }
     }
 
-    pub fn traced_young(&mut self, objects: u64, blocks: u64) {
+    pub fn traced_young(&mut self, objects: u64, stacks: u64, blocks: u64) {
         self.totals.minor_objects_scanned += objects;
+        self.totals.minor_stacks_scanned += stacks;
         self.totals.minor_blocks_visited += blocks;
     }
 

@@ -83,6 +83,7 @@ pub struct HeapStat {
     pub limited_time_ns: u64,
     pub outside_time_ns: u64,
     pub minor_objects_scanned: u64,
+    pub minor_stacks_scanned: u64,
     pub minor_blocks_visited: u64,
     pub major_slices: u64,
     pub malloc_trims: u64,

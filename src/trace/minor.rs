@@ -10,9 +10,12 @@ use crate::token::Stopped;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Effort {
     pub scanned: u64,
+    /// How many of those were stacks.
+    pub stacks: u64,
     /// Spent on young survivors, and on small old objects that were written to. A smaller nursery has fewer of both.
     pub variable_ns: u64,
-    /// Spent on wide old objects that were written to, which cost the same however little was written.
+    /// Spent on wide old objects that were written to, which cost the same however little was written, and on stacks
+    /// that had not run. Promoting their young children would have saved it.
     pub rescan_ns: u64,
 }
 
@@ -46,26 +49,34 @@ impl Tracer<'_> {
         });
         scanned += walk.drain_work();
         let stores_ns = host.cpu_ns() - started_ns;
-        let rescan_ns = walk.take_recurring_share(stores_ns);
+        let stores = walk.take_shares(stores_ns);
 
+        remembered.stacks.poll(heap, host);
+        let polled_ns = host.cpu_ns();
         // An unmarked one may be dead, and must not keep itself alive by shading its children.
         let unshading = Walk::<H, true, false>::new(self, host, &grey.work, tenure);
-        scanned += remembered.unprotected_count.get();
-        remembered.unprotected.for_each(heap, |obj| match SHADE && heap.marked.has(obj) {
-            true => walk.scan(obj),
-            false => unshading.scan(obj),
+        remembered.unprotected.for_each(heap, |obj| {
+            if !remembered.stacks.idle.has(obj) {
+                scanned += 1;
+                if !SHADE || heap.marked.has(obj) { walk.scan(obj) } else { unshading.scan(obj) }
+            }
         });
         remembered.young_anchors.retain(heap, |obj| {
             walk.root(obj);
             !heap.old.has(obj)
         });
         walk.roots();
-        walk.take_recurring_share(0);
-
         let rooted_ns = host.cpu_ns();
+        let roots = walk.take_shares(rooted_ns - polled_ns);
+
         scanned += walk.drain_work();
         let closure_ns = host.cpu_ns() - rooted_ns;
-        let variable_ns = stores_ns - rescan_ns + closure_ns - walk.take_recurring_share(closure_ns);
-        Effort { scanned, variable_ns, rescan_ns }
+        let closure = walk.take_shares(closure_ns);
+        Effort {
+            scanned,
+            stacks: walk.stacks_scanned.get() + unshading.stacks_scanned.get(),
+            variable_ns: stores_ns - stores.recurring_ns + closure_ns - closure.recurring_ns,
+            rescan_ns: stores.recurring_ns + roots.idle_ns + closure.idle_ns,
+        }
     }
 }

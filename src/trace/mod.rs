@@ -16,6 +16,7 @@ mod barrier;
 mod major;
 mod minor;
 mod remembered;
+mod stacks;
 mod walk;
 mod weak;
 mod worklist;

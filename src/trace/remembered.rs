@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use super::barrier::Stores;
+use super::stacks::Stacks;
 use crate::heap::{Heap, ObjectSet};
 use crate::token::{Locked, Stopped};
 use crate::units::Obj;
@@ -16,6 +17,8 @@ pub struct Remembered {
     /// Old objects with no write barrier.
     pub unprotected: ObjectSet,
     pub unprotected_count: Cell<u64>,
+    /// Those of them that a minor need not scan.
+    pub stacks: Stacks,
     /// Objects that were promoted while a machine stack pointed to them. C code may skip the barrier on an object
     /// that it has just made, trusting it to stay young for three collections, so two more minors scan these.
     pub fresh: ObjectSet,
@@ -31,6 +34,7 @@ impl Remembered {
             logged: set(),
             unprotected: set(),
             unprotected_count: Cell::new(0),
+            stacks: Stacks::new(&heap.arena),
             fresh: set(),
             young_anchors: set(),
             stores: Stores::new(&heap.arena),
@@ -44,12 +48,13 @@ impl Remembered {
 
     /// Compaction has moved an old object.
     pub fn moved(&self, _: &Stopped, from: Obj, to: Obj) {
-        for set in [&self.parents, &self.unprotected, &self.fresh] {
+        for set in [&self.parents, &self.unprotected, &self.fresh, &self.stacks.idle] {
             if set.has(from) {
                 set.remove(from);
                 set.insert(to);
             }
         }
+        self.stacks.forget(from);
     }
 
     pub(super) fn add_unprotected(&self, obj: Obj) {
@@ -62,6 +67,7 @@ impl Remembered {
         let alive = |obj| heap.marked.has(obj);
         self.parents.retain(heap, alive);
         self.fresh.retain(heap, alive);
+        self.stacks.retain(heap, alive);
         self.unprotected.retain(heap, |obj| {
             self.unprotected_count.update(|count| count - u64::from(!alive(obj)));
             alive(obj)

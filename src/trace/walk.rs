@@ -24,6 +24,12 @@ const WIDE: usize = 4096;
 /// An old object of this weight is rescanned mostly for what did not change in it.
 const RECURRING: usize = 1024;
 
+/// The time that went to recurring work, and the part of that which went to stacks that had not run.
+pub struct Shares {
+    pub recurring_ns: u64,
+    pub idle_ns: u64,
+}
+
 /// With `YOUNG` it follows edges to young objects, as a minor does. With `SHADE` it marks old ones for a major.
 pub struct Walk<'a, H, const YOUNG: bool, const SHADE: bool> {
     tracer: Tracer<'a>,
@@ -48,6 +54,9 @@ pub struct Walk<'a, H, const YOUNG: bool, const SHADE: bool> {
     pub weight: Cell<usize>,
     /// The part of it that the next minor would do again, however few objects were allocated meanwhile.
     recurring_weight: Cell<usize>,
+    /// The part of that which went to stacks that had not run, and would have been skipped if all were old.
+    idle_weight: Cell<usize>,
+    pub stacks_scanned: Cell<u64>,
     /// Whether the inline scan that has just failed was refused for its size.
     too_wide: Cell<bool>,
 }
@@ -71,6 +80,8 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
             young_edges: Cell::new(0),
             weight: Cell::new(0),
             recurring_weight: Cell::new(0),
+            idle_weight: Cell::new(0),
+            stacks_scanned: Cell::new(0),
             too_wide: Cell::new(false),
         };
         walk.set_tenure(tenure);
@@ -88,10 +99,11 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
         self.promotes_unprotected.set(tenure == Tenure::Everything);
     }
 
-    /// Given the time taken since the last call, estimates how much of it went to recurring work.
-    pub fn take_recurring_share(&self, ns: u64) -> u64 {
-        let (recurring, all) = (self.recurring_weight.take(), self.weight.take());
-        ((ns as f64 * recurring as f64 / all.max(1) as f64) as u64).min(ns)
+    /// Given the time taken since the last call, estimates where it went.
+    pub fn take_shares(&self, ns: u64) -> Shares {
+        let all = self.weight.take().max(1);
+        let share = |weight: &Cell<usize>| ((ns as f64 * weight.take() as f64 / all as f64) as u64).min(ns);
+        Shares { recurring_ns: share(&self.recurring_weight), idle_ns: share(&self.idle_weight) }
     }
 
     #[inline(always)]
@@ -116,11 +128,11 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
     }
 
     /// An old unprotected object is a root of every minor until the next major. So one is promoted only where it
-    /// would otherwise keep an old parent remembered.
+    /// would otherwise keep an old parent remembered, or if it is a stack that has not run since it was last scanned.
     #[inline(always)]
     fn promote(&self, obj: Obj) -> bool {
         if self.heap.unprotected.has(obj) {
-            if !self.parent_is_old.get() && !self.promotes_unprotected.get() {
+            if !self.parent_is_old.get() && !self.promotes_unprotected.get() && !self.host.is_sealed(obj) {
                 return false;
             }
             self.tracer.remembered.add_unprotected(obj);
@@ -168,9 +180,23 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
         self.parent.set(Some(obj));
         self.host.scan(obj, self);
         let weight = self.weight.get() - before;
-        if YOUNG && ((weight >= RECURRING && self.parent_is_old.get()) || self.heap.unprotected.has(obj)) {
+        let unprotected = YOUNG && self.heap.unprotected.has(obj);
+        if unprotected || (YOUNG && weight >= RECURRING && self.parent_is_old.get()) {
             self.recurring_weight.update(|recurring| recurring + OBJECT_WEIGHT + weight);
         }
+        if unprotected && self.host.is_stack(obj) {
+            self.scanned_stack(obj, OBJECT_WEIGHT + weight);
+        }
+    }
+
+    #[inline(never)]
+    fn scanned_stack(&self, stack: Obj, weight: usize) {
+        self.stacks_scanned.update(|stacks| stacks + 1);
+        if self.host.is_sealed(stack) {
+            self.idle_weight.update(|idle| idle + weight);
+        }
+        let settled = self.parent_is_old.get() && self.young_edges.get() == 0;
+        self.tracer.remembered.stacks.scanned(self.host, stack, settled);
     }
 
     #[inline(never)]

@@ -43,6 +43,7 @@ pub fn check(tracer: Tracer) -> Result<(), String> {
         ("remembered", &remembered.parents),
         ("listed as unprotected", &remembered.unprotected),
         ("listed as newly promoted", &remembered.fresh),
+        ("listed as an idle stack", &remembered.stacks.idle),
         ("logged", &remembered.logged),
         ("anchored", &grey.anchors),
     ];

@@ -63,7 +63,23 @@ impl<H: Host> Retrace<'_, H> {
                 self.reach(child);
             }
         }
-        Ok(())
+        parent
+            .filter(|&obj| self.is_skipped(obj))
+            .map_or(Ok(()), |stack| self.compare(stack, edges.ambiguous.get_mut()))
+    }
+
+    fn is_skipped(&self, obj: Obj) -> bool {
+        self.tracer.remembered.stacks.idle.has(obj) && self.host.is_sealed(obj)
+    }
+
+    /// A word that has appeared in a skipped stack is not stale, so it is held to the rules for exact edges.
+    fn compare(&self, stack: Obj, words: &[usize]) -> Result<(), String> {
+        let known = self.tracer.remembered.stacks.first_words(stack, words);
+        let new = words.iter().filter(|word| known.binary_search(word).is_err());
+        let mut children = new.filter_map(|&word| self.heap.slot_at(word)).filter(|child| child.header() != 0);
+        children
+            .try_for_each(|child| self.check_edge(Some(stack), child, true))
+            .map_err(|problem| format!("a suspended stack was written to: {problem}"))
     }
 
     fn reach(&mut self, obj: Obj) {
@@ -76,8 +92,8 @@ impl<H: Host> Retrace<'_, H> {
 
     fn check_edge(&self, parent: Option<Obj>, child: Obj, strong: bool) -> Result<(), String> {
         let Tracer { heap, remembered, grey, .. } = self.tracer;
-        let rescanned =
-            |obj| [&remembered.parents, &remembered.unprotected, &remembered.fresh].iter().any(|set| set.has(obj));
+        let always_rescanned = |obj| remembered.unprotected.has(obj) && !self.is_skipped(obj);
+        let rescanned = |obj| remembered.parents.has(obj) || remembered.fresh.has(obj) || always_rescanned(obj);
         let exists = heap.slot_at(child.address()).is_some_and(|slot| heap.occupied.has(slot) && slot.header() != 0);
         let relies_on_barrier = parent
             .filter(|&parent| exists && heap.old.has(parent) && !rescanned(parent))

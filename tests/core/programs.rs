@@ -24,6 +24,9 @@ enum Action {
     Reverse,
     BulkStore,
     Unprotect,
+    /// Resumes or suspends a stack.
+    Switch,
+    Attach,
     Anchor,
     Resize,
     Malloc,
@@ -64,6 +67,8 @@ const MUTATION: Mix = &[
     (3, Reverse),
     (3, BulkStore),
     (1, Unprotect),
+    (3, Switch),
+    (4, Attach),
     (2, Anchor),
     (2, Finalize),
     (2, Check),
@@ -145,13 +150,15 @@ impl Program {
 
     fn spec(&mut self) -> Spec {
         let (room, container) = (self.size(), self.one_in(6));
+        let stack = !container && self.one_in(6);
         Spec {
             size: if self.one_in(4) { 32 } else { room },
             room,
             fields: if container { self.one_of([8, 1000, 1000, 1100, 4100]) } else { 4 },
-            inline: !self.one_in(3),
+            inline: !stack && !self.one_in(3),
             container,
-            protected: !self.one_in(8),
+            protected: !stack && !self.one_in(8),
+            stack,
             movable: !self.one_in(10),
             resizable: !self.one_in(4),
             cleanup: self.one_of([Cleanup::None, Cleanup::None, Cleanup::Now, Cleanup::Deferred, Cleanup::Reentrant]),
@@ -171,6 +178,13 @@ impl Program {
         let parent = self.object()?;
         let (field, hold) = (self.field(parent), self.hold(parent));
         self.world.store_as(parent, field, child, hold);
+        Some(())
+    }
+
+    fn attach(&mut self, child: Id) -> Option<()> {
+        let stack = self.object().filter(|&id| self.world.node(id).spec.stack)?;
+        let field = self.field(stack);
+        self.world.attach(stack, field, child);
         Some(())
     }
 
@@ -286,6 +300,8 @@ impl Program {
             Reverse => world.reverse(id?),
             BulkStore => self.bulk_store()?,
             Unprotect => world.unprotect(id?),
+            Switch => world.set_running(id?, count < 6),
+            Attach => self.attach(id?)?,
             Anchor if coin => world.anchor(id?),
             Anchor => world.unanchor(id?),
             Resize => world.node(id?).best_size.set(size.max(world.node(id?).spec.size)),

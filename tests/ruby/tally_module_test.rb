@@ -7,7 +7,7 @@ class TallyModuleTest < TallyTest
   STAT_KEYS = %i[
     capacity_bytes reserve_bytes used_bytes free_bytes allocated_bytes reclaimed_bytes old_bytes promoted_bytes
     released_bytes nursery_bytes memory_limit_bytes limited_time_ns pause_count pause_total_ns pause_max_ns
-    outside_time_ns minor_objects_scanned minor_blocks_visited major_slices malloc_trims
+    outside_time_ns minor_objects_scanned minor_stacks_scanned minor_blocks_visited major_slices malloc_trims
   ].freeze
 
   def assert_histogram(histogram)

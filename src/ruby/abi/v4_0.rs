@@ -7,6 +7,8 @@ use crate::ruby::vm;
 use crate::units::Obj;
 
 pub const VERIFIED_RELEASE: &str = "4.0.5";
+pub const FIBER_CONTEXT: usize = 10;
+pub const FIBER_PROC: usize = 66;
 
 const HAS_ID: usize = 1 << (SHAPE_SHIFT + 26);
 const COMPLEX: usize = 1 << (SHAPE_SHIFT + 27);

@@ -15,6 +15,8 @@ use crate::units::Obj;
 
 /// `build.rs` and the shim refuse every other build of 4.1.
 pub const VERIFIED_RELEASE: &str = "4.1.0";
+pub const FIBER_CONTEXT: usize = 11;
+pub const FIBER_PROC: usize = 68;
 pub const EDGES_WITHOUT_BARRIER: &[(usize, usize)] = &[];
 pub const SLOT_SIZES: [u16; 12] = [32, 40, 64, 80, 96, 128, 160, 256, 512, 640, 768, 1024];
 /// A struct's fields object comes first.
@@ -87,10 +89,8 @@ pub fn world_stopped() {
 /// The VM copies and moves messages through tables keyed by addresses that it does not pin. With one heap, another
 /// Ractor can be stopped at any allocation in the middle of that, so nothing moves while there is one.
 pub fn prepare_move(host: &Ruby, _: Obj) -> bool {
-    // SAFETY: `objspace` is the space that `host` is part of.
-    let space = unsafe { &*host.objspace.get().cast::<Space>() };
     // SAFETY: objects move only in a pause.
-    !space.collector.local.mutators.are_several(&unsafe { Locked::assume() })
+    !host.space().collector.local.mutators.are_several(&unsafe { Locked::assume() })
 }
 
 thread_local! {

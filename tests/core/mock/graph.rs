@@ -58,6 +58,8 @@ pub struct Spec {
     /// It has only strong edges, and tells the barrier how many.
     pub container: bool,
     pub protected: bool,
+    /// It can be sealed while it is unprotected and not running.
+    pub stack: bool,
     pub movable: bool,
     pub resizable: bool,
     pub cleanup: Cleanup,
@@ -71,11 +73,13 @@ impl Spec {
         inline: true,
         container: false,
         protected: true,
+        stack: false,
         movable: true,
         resizable: true,
         cleanup: Cleanup::Now,
     };
     pub const UNPROTECTED: Self = Self { protected: false, inline: false, ..Self::RECORD };
+    pub const STACK: Self = Self { stack: true, ..Self::UNPROTECTED };
 
     pub const fn container(fields: usize) -> Self {
         Self { fields, container: true, ..Self::RECORD }
@@ -93,6 +97,8 @@ pub struct Node {
     pub fields: Vec<Field>,
     pub state: Cell<State>,
     pub protected: Cell<bool>,
+    pub running: Cell<bool>,
+    pub sealed: Cell<bool>,
     /// The size that it asks a compaction for.
     pub best_size: Cell<usize>,
     /// What it owns outside the heap: counted malloc, memory that no account has, and a descriptor.
@@ -113,6 +119,8 @@ impl Node {
             fields: vec![Cell::new(None); spec.fields],
             state: State::Live.into(),
             protected: spec.protected.into(),
+            running: false.into(),
+            sealed: false.into(),
             best_size: spec.size.into(),
             payload: 0.into(),
             native_bytes: 0.into(),

@@ -307,6 +307,20 @@ unsafe impl Host for Mock {
         false
     }
 
+    fn is_stack(&self, obj: Obj) -> bool {
+        slot::tag(obj) == slot::NODE && self.graph.node_at(obj).spec.stack
+    }
+
+    fn seal(&self, stack: Obj) -> bool {
+        let node = self.graph.node_at(stack);
+        node.sealed.update(|sealed| sealed || !(node.running.get() || self.safe.get()));
+        self.is_sealed(stack)
+    }
+
+    fn is_sealed(&self, obj: Obj) -> bool {
+        !self.safe.get() && self.is_stack(obj) && self.graph.node_at(obj).sealed.get()
+    }
+
     fn plain_test(&self) -> Plain {
         Plain(!self.safe.get())
     }

@@ -22,6 +22,7 @@ impl Mock {
         let (gc, at) = (self.gc(), unsafe { Safepoint::assume(false) });
         let (parent, child) = (self.graph.node(parent), self.graph.node(child));
         if [&parent, &child].iter().all(|node| node.state.get() == State::Live) {
+            parent.sealed.set(false);
             parent.fields[field].set(Some(self.graph.edge(child.id, hold)));
             if parent.protected.get() {
                 self.barrier(parent.obj.get(), child.obj.get());

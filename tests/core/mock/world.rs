@@ -225,7 +225,9 @@ impl World {
         id
     }
 
+    /// A stack runs to do this, which breaks its seal.
     pub fn store_without_barrier(&self, parent: Id, field: usize, child: Id, hold: Hold) {
+        self.node(parent).sealed.set(false);
         self.node(parent).fields[field].set(Some(self.graph().edge(child, hold)));
     }
 
@@ -234,6 +236,19 @@ impl World {
         if self.node(parent).protected.get() {
             self.host().barrier(self.obj(parent), self.obj(child));
         }
+    }
+
+    /// Stores into a stack without running it, as setting a fiber's instance variable does.
+    pub fn attach(&self, stack: Id, field: usize, child: Id) {
+        self.node(stack).fields[field].set(Some(self.graph().edge(child, Hold::Strong)));
+        self.host().barrier(self.obj(stack), self.obj(child));
+    }
+
+    /// Resumes a stack, or suspends it.
+    pub fn set_running(&self, stack: Id, running: bool) {
+        let node = self.node(stack);
+        node.running.set(running);
+        node.sealed.update(|sealed| sealed && !running);
     }
 
     pub fn store(&self, parent: Id, field: usize, child: Id) {

@@ -1,0 +1,118 @@
+//! Seals suspended fibers.
+//!
+//! Every switch into a fiber first stores the value that it passes, and nothing reads that field while the fiber is
+//! suspended. So `Qundef` there, which no program can pass, shows that the fiber has not run since it was written.
+//!
+//! All of this is private to Ruby, and Fiber does not exist when the other layouts are proved. So it is used only on a
+//! verified release, and each fiber must prove its own layout before it is sealed.
+
+use super::layout::{self, UNDEF};
+use super::{abi, vm};
+use crate::heap::Heap;
+use crate::units::Obj;
+
+/// The word of a typed data object that points to its data.
+const DATA: usize = 4;
+/// Words of a fiber's data.
+const OWNER: usize = 2;
+const PASSED: usize = 3;
+const RESUMED_BY: usize = abi::FIBER_PROC + 1;
+const RESUMING: usize = abi::FIBER_PROC + 2;
+const STATUS: usize = abi::FIBER_PROC + 3;
+/// The execution context is among them. Its control frames run from `FRAME` to the end of the VM stack.
+const VM_STACK: usize = abi::FIBER_CONTEXT;
+const VM_STACK_WORDS: usize = abi::FIBER_CONTEXT + 1;
+const FRAME: usize = abi::FIBER_CONTEXT + 2;
+const CONTEXT_OWNER: usize = abi::FIBER_CONTEXT + 5;
+const THREAD: usize = abi::FIBER_CONTEXT + 6;
+/// The word of a thread's data that points to the context that it is running.
+const RUNNING_CONTEXT: usize = 6;
+const FRAME_WORDS: usize = 7;
+/// The word of a control frame with the block that it is passing.
+const BLOCK: usize = 5;
+/// The imemo for a block written in C, and the word of it that the C function is given.
+const C_BLOCK: usize = 4;
+const C_BLOCK_ARGUMENT: usize = 3;
+const STATUS_BITS: usize = 3;
+const SUSPENDED: usize = 2;
+
+/// A fiber's data. It is used only with the world stopped, and read only on a verified release.
+#[derive(Clone, Copy)]
+pub struct Fiber(*mut usize);
+
+impl Fiber {
+    /// `None` for any other object, and for a fiber that has not been initialised.
+    #[inline]
+    pub fn of(obj: Obj) -> Option<Self> {
+        // SAFETY: `obj` is an object, and this reads only its type.
+        let is_fiber = unsafe { vm::rb_obj_is_fiber(obj.address() as _) } == vm::RUBY_Qtrue as vm::VALUE;
+        // SAFETY: a fiber is typed data.
+        is_fiber.then(|| Self(unsafe { *layout::words(obj, DATA) } as _)).filter(|fiber| !fiber.0.is_null())
+    }
+
+    #[inline]
+    fn word(self, index: usize) -> usize {
+        // SAFETY: on a verified release, a fiber's data has all of the words named above.
+        unsafe { *self.0.add(index) }
+    }
+
+    /// Resuming a fiber names its resumer first, and may then collect before it passes the value.
+    #[inline]
+    pub fn is_sealed(self) -> bool {
+        self.word(PASSED) == UNDEF && self.word(RESUMED_BY) == 0
+    }
+
+    pub fn seal(self, heap: &Heap, obj: Obj) -> bool {
+        // Writing the seal again would cost a forked child a page.
+        if !self.is_sealed() && self.has_known_layout(heap, obj) && self.is_at_rest() && !self.lends_its_stack(heap) {
+            // SAFETY: the layout has just been proved, and the next switch overwrites this word before it is read.
+            unsafe { self.0.add(PASSED).write(UNDEF) };
+        }
+        self.is_sealed()
+    }
+
+    /// A thread's root fiber fails this, for it has no Proc.
+    fn has_known_layout(self, heap: &Heap, obj: Obj) -> bool {
+        // SAFETY: `proc` is an object, and this reads only its type.
+        let is_proc = |proc: Obj| unsafe { vm::rb_obj_is_proc(proc.address() as _) } == vm::RUBY_Qtrue as vm::VALUE;
+        cfg!(target_arch = "x86_64")
+            && self.word(OWNER) == obj.address()
+            && self.word(CONTEXT_OWNER) == self.0 as usize
+            && heap.object_at(self.word(abi::FIBER_PROC)).is_some_and(is_proc)
+    }
+
+    /// The status alone will not do: one error path enters a fiber without changing it. And C code that resumes a fiber
+    /// may have given it a pointer to its own locals.
+    fn is_at_rest(self) -> bool {
+        // SAFETY: a fiber keeps its thread alive.
+        let running = unsafe { *(self.word(THREAD) as *const usize).add(RUNNING_CONTEXT) };
+        self.word(STATUS) & STATUS_BITS == SUSPENDED
+            && running != self.0.wrapping_add(abi::FIBER_CONTEXT) as usize
+            && self.word(RESUMED_BY) == 0
+            && self.word(RESUMING) == 0
+    }
+
+    /// Whether another fiber might write to this one's machine stack. `Enumerable#sum` keeps its total there, for
+    /// example, and gives its block the address; and `each` may call that block from any fiber or thread.
+    fn lends_its_stack(self, heap: &Heap) -> bool {
+        let end = self.word(VM_STACK) + self.word(VM_STACK_WORDS) * size_of::<usize>();
+        let frame_bytes = FRAME_WORDS * size_of::<usize>();
+        let has_known_frames = (self.word(VM_STACK)..end).contains(&self.word(FRAME))
+            && (end - self.word(FRAME)).is_multiple_of(frame_bytes);
+        !has_known_frames
+            || (self.word(FRAME)..end).step_by(frame_bytes).any(|frame| {
+                // SAFETY: the frame is inside the VM stack, which a suspended fiber still has.
+                heap.object_at(unsafe { *(frame as *const usize).add(BLOCK) })
+                    .is_some_and(|block| has_pointer(heap, block))
+            })
+    }
+}
+
+/// Whether `block` is written in C, and is given the address of something that is not an object.
+fn has_pointer(heap: &Heap, block: Obj) -> bool {
+    layout::kind(block) == vm::RUBY_T_IMEMO && layout::subkind(block.header()) == C_BLOCK && {
+        // SAFETY: such an imemo has five words.
+        let argument = unsafe { *layout::words(block, C_BLOCK_ARGUMENT) };
+        layout::is_reference(argument) && heap.slot_at(argument).is_none()
+    }
+}

@@ -6,17 +6,20 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::state::Visit;
 use super::{Collector, Request};
 use crate::host::Host;
+use crate::major::Phase;
 use crate::memory::{ALERT_NS, CALM_NS};
 use crate::policy::{self, Dice, Done, Occasion, Promotion, Step, Tenure};
 use crate::stats::cycle::{Cause, MajorBy};
 use crate::token::{Guarded, Locked, Safepoint};
-use crate::units::KIB;
+use crate::units::{KIB, Natives};
 
 /// malloc reaches a checkpoint this often while a collection is open, and at least every megabyte otherwise.
 const BUSY_BYTES: u64 = 128 * KIB as u64;
 const QUIET_BYTES: u64 = 1024 * KIB as u64;
 /// The program runs for this many times a step's cost before the clock asks for the next.
 const REST_PER_COST: u64 = 2;
+/// A minor's cost counts this many times over, which is usually long enough for the nursery to fill.
+const PATIENCE_FOR_MINOR: u64 = 8;
 /// After this long with no checkpoint, each of the next so many allocations is one, which costs about 0.1 ms in all.
 const QUIET_NS: u64 = 5_000_000;
 const WATCHED_ALLOCATIONS: u32 = 512;
@@ -93,23 +96,23 @@ impl<H: Host> Collector<H> {
     pub fn malloc_checkpoint(&self, at: &Safepoint, bytes: usize) {
         // A request may be absurd, and is then about to fail.
         let incoming = bytes.clamp(1, u32::MAX as usize) as u64;
-        self.checkpoint(at, Visit { incoming, ..Visit::new(Occasion::Poll) }, 0);
+        self.checkpoint(at, Visit { incoming, ..Visit::new(Occasion::Poll) }, Natives::default());
     }
 
     /// `natives` have been allocated since this mutator's last checkpoint.
-    pub(super) fn checkpoint(&self, at: &Safepoint, visit: Visit, natives: u64) {
+    pub(super) fn checkpoint(&self, at: &Safepoint, visit: Visit, natives: Natives) {
         if self.in_pause() {
             return;
         }
         let (checkpoints, forbidden) = (&self.checkpoints, self.host.collections_forbidden());
         self.local.buffers.cancel_credit(at);
-        self.local.add_natives(at, natives);
+        self.memory.add_natives(at, natives);
         checkpoints.watched.update(|left| if forbidden { 0 } else { left.saturating_sub(1) });
         checkpoints.missed.store(forbidden, Relaxed);
         match checkpoints.stress.get() {
             _ if forbidden || !at.allows_automatic_pause() => {}
             Some(stress) => self.collect_for_stress(at, stress, visit.incoming > 0),
-            None => self.take_steps(at, visit, natives > 0),
+            None => self.take_steps(at, visit, natives.count > 0),
         }
         // Where the gate allowed no pause, the work stays owed until an allocation comes from elsewhere.
         self.host.interrupt_allocation(!forbidden && (checkpoints.watched.get() > 0 || !at.allows_automatic_pause()));
@@ -210,10 +213,7 @@ impl<H: Host> Collector<H> {
                 let request = Request { immediate_sweep: false, ..Request::full(cause) };
                 self.major(at, request, reason, if holds { Tenure::Third } else { Tenure::Second })
             }
-            Step::StartMajor { cause, reason, minor_follows } => match self.auto_compacts(at) {
-                true => self.major(at, Request::full(cause), reason, Tenure::Everything),
-                false => self.start_major(at, cause, reason, !minor_follows),
-            },
+            Step::StartMajor { cause, reason, minor_follows } => self.start_major(at, cause, reason, !minor_follows),
             Step::Mark(budget) => self.slice(at, budget),
             Step::SweepOld(budget) => self.sweep_old(at, None, budget),
             Step::Release(budget) => self.release_surplus(at, budget),
@@ -223,6 +223,9 @@ impl<H: Host> Collector<H> {
                 return;
             }
         };
+        // Ending a major takes a minor, and one that comes before the nursery is full is an extra.
+        let waits_for_minor = matches!(self.major.phase(at), Phase::Marking { drained: true, .. });
+        let cost_ns = cost_ns + if waits_for_minor { PATIENCE_FOR_MINOR * self.local.harvest(at).cost_ns } else { 0 };
         let torture = self.settings(at).torture;
         let rest_ns = if torture.slices || torture.counted { 0 } else { self.host.now_ns() + REST_PER_COST * cost_ns };
         self.checkpoints.rested_ns.set(rest_ns);

@@ -29,10 +29,17 @@ impl Visit<'_> {
 }
 
 impl<H: Host> Collector<H> {
-    /// What this nursery has taken so far. Outside the heap, that is the more of what was counted and measured.
+    /// What this nursery has taken so far. Unseen memory has a limit of its own, and counts as that share of malloc's.
     pub(super) fn young_size(&self, lock: &Locked) -> Footprint {
-        let measured = self.memory.gauge(lock).young_growth(self.local.natives(lock));
-        Footprint { slots: self.heap.spent_bytes.get(), malloc: self.local.buffers.increase(lock).max(measured) }
+        let (local, counted) = (&self.local, self.local.buffers.increase(lock));
+        let malloc = match self.memory.gauge(lock).young_unseen(counted) {
+            0 => counted,
+            unseen => {
+                counted
+                    + unseen.saturating_mul(local.nursery_size(lock).malloc >> 10) / (local.unseen_limit(lock) >> 10)
+            }
+        };
+        Footprint { slots: self.heap.spent_bytes.get(), malloc }
     }
 
     /// What only a major can reclaim, and has come since the last. While nothing is promoted, survivors count too, so
@@ -43,7 +50,7 @@ impl<H: Host> Collector<H> {
         let counted = self.local.buffers.change(lock).max(0) as u64;
         Footprint {
             slots: slots.saturating_sub(self.major.pacer(lock).live().slots),
-            malloc: counted.max(self.memory.gauge(lock).old_growth()),
+            malloc: self.memory.gauge(lock).old_growth(counted, self.major.pacer(lock).headroom()),
         }
     }
 
@@ -59,10 +66,10 @@ impl<H: Host> Collector<H> {
             torture if torture.counted => StepSize::Counted,
             _ => StepSize::Timed { target_ns: settings.pause_target.as_nanos() as u64 },
         };
-        let young = self.young_size(lock);
+        let (young, allows_slices) = (self.young_size(lock), !settings.safe && !settings.auto_compact);
         State {
             occasion: visit.occasion,
-            pace: Pace { step, allows_majors: settings.allow_full_mark, allows_slices: !settings.safe },
+            pace: Pace { step, allows_majors: settings.allow_full_mark, allows_slices },
             done,
             young: self.young_state(lock, visit, young),
             major: self.major_state(lock, visit, young.total() + visit.incoming, now_ns),
@@ -77,10 +84,13 @@ impl<H: Host> Collector<H> {
         let slots = young.slots as f64 / size.slots as f64;
         let [malloc, with_incoming] = [0, visit.incoming].map(|more| (young.malloc + more) as f64 / size.malloc as f64);
         let descriptors = f64::from(visit.descriptors == Descriptors::WantMinor);
+        // How much malloc has outlived a minor is known only after its sweep. While much does, a major must know soon.
+        let last = self.local.harvest(lock);
+        let haste = 1.0 + 3.0 * (last.promoted.malloc as f64 / last.allocated.total().max(1) as f64).min(1.0);
         YoungState {
             filled: slots.max(malloc).max(descriptors).max(f64::from(visit.struck)),
             cause: if malloc >= 1.0 || (slots < 1.0 && visit.incoming > 0) { Cause::Malloc } else { Cause::Newobj },
-            filling: slots.max(with_incoming).max(descriptors),
+            filling: (slots.max(with_incoming) * haste).max(descriptors),
             unswept: sweep.map_or(0, |_| self.heap.unswept_blocks() as u64),
             queued: sweep.map_or(0, |sweep| sweep.queued_blocks),
             queued_ns: sweep.map_or(0, |sweep| sweep.queued_ns),
@@ -89,11 +99,8 @@ impl<H: Host> Collector<H> {
 
     fn major_state(&self, lock: &Locked, visit: &Visit, young_bytes: u64, now_ns: u64) -> MajorState {
         // Growth is known only after each minor. Expecting it as the nursery fills spreads the debt over that time.
-        let progress = || {
-            let last = self.local.harvest(lock);
-            let rate = (last.promoted.total() as f64 / last.allocated.total().max(1) as f64).min(1.0);
-            self.major.progress(lock, &self.heap, (young_bytes as f64 * rate) as u64)
-        };
+        let pending = (young_bytes as f64 * self.local.harvest(lock).rate()) as u64;
+        let progress = || self.major.progress(lock, &self.heap, pending);
         match self.major.phase(lock) {
             Phase::Closed { due } => {
                 let (pacer, growth) = (self.major.pacer(lock), self.growth(lock));
@@ -101,6 +108,7 @@ impl<H: Host> Collector<H> {
                 let by_torture = self.settings(lock).torture.slices && self.has_spent_a_block(lock);
                 let urgent = match () {
                     _ if self.is_short_of_room(lock, visit, now_ns) => MajorBy::Nofree,
+                    _ if due != MajorBy::None && pending >= pacer.headroom() / 4 => due,
                     _ if by_clock || by_torture => MajorBy::Oldgen,
                     _ => MajorBy::None,
                 };

@@ -3,12 +3,13 @@
 use std::cell::RefCell;
 use std::ptr::NonNull;
 use std::rc::Rc;
+use std::sync::Mutex;
 
 use tally::alloc::Cache;
 use tally::collector::{Collector, Request};
 use tally::compact::Compaction;
 use tally::config::{MemoryLimit, Settings, Tuning};
-use tally::host::{Event, Host};
+use tally::host::Event;
 use tally::policy::{Promotion, Tenure};
 use tally::stats::cycle::Cause;
 use tally::stats::views::{HeapStat, State as Phase};
@@ -18,6 +19,9 @@ use tally::units::Obj;
 use super::graph::{Graph, Hold, Id, Node, Spec, State};
 use super::host::{Mock, at};
 use super::{ledger, slot};
+
+/// Held by a test whose heap has no `max_blocks`, since two such heaps would choose the same addresses.
+pub static UNRESERVED: Mutex<()> = Mutex::new(());
 
 /// Nothing is collected unless a test asks, or calls [`World::automatic`].
 pub struct World {
@@ -180,7 +184,7 @@ impl World {
 
     /// An object that wraps memory, and perhaps a descriptor, of which the collector is not told.
     pub fn make_native(&self, bytes: usize, has_descriptor: bool) -> Id {
-        if self.cache().count_native() {
+        if self.cache().count_native(0) {
             self.gc.poll(&self.at, self.cache());
         }
         let node = self.node(self.make(Spec::RECORD));
@@ -198,7 +202,13 @@ impl World {
     }
 
     pub fn resident(&self) -> u64 {
-        self.host().resident().expect("the mock can always tell").all
+        self.host().footprint().all
+    }
+
+    /// Waits for the trimmer's thread.
+    pub fn trims(&self) -> u64 {
+        self.gc.before_fork(&self.at);
+        self.stat().malloc_trims
     }
 
     pub fn run_finalizers(&self) {
@@ -321,6 +331,7 @@ impl World {
         self.miscount(bytes);
         self.step();
         self.miscount(-bytes);
+        self.gc.local.buffers.cancel_credit(&self.at);
     }
 
     /// As `GC.start(full_mark: false)`.
@@ -416,6 +427,7 @@ impl World {
 
     /// A walk of the whole heap finds each survivor once, and as many bytes as the counters say.
     pub fn check_walk(&self) {
+        let intrusions = self.host().intrusions.get();
         let (mut found, mut bytes, mut after, end) = (Vec::new(), 0, 0, self.gc.begin_walk(&self.at).unwrap());
         while let Some(page) = self.gc.enter_page(&self.at, after, end) {
             let (ids, used) = self.host().read_page(page);
@@ -425,6 +437,10 @@ impl World {
         }
         found.sort_unstable();
         assert_eq!(found, *self.graph().live.borrow());
+        if self.host().intrusions.get() > intrusions {
+            // The intruder may have allocated behind the walker.
+            return self.check_walk();
+        }
         assert_eq!(bytes, self.stat().used_bytes);
     }
 

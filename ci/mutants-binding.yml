@@ -31,3 +31,23 @@ count all but the first slot of each page:
   from: "for (VALUE slot = page.start;"
   to: "for (VALUE slot = page.start + page.slot_size;"
   tests: "objects_test.rb count_objects_agrees"
+seal a fiber that has lent its stack to a block:
+  file: src/ruby/fiber.rs
+  from: "!self.lends_its_stack(heap)"
+  to: "(!self.lends_its_stack(heap) || true)"
+  tests: "fiber_test.rb add_to_a_sum"
+seal a fiber that is resuming another:
+  file: src/ruby/fiber.rs
+  from: "&& self.word(RESUMING) == 0"
+  to: "&& self.word(RESUMING) != 1"
+  tests: "fiber_test.rb locals_of_C_code"
+never see that a fiber has run:
+  file: src/ruby/fiber.rs
+  from: "self.word(PASSED) == UNDEF &&"
+  to: "self.word(PASSED) != 1 &&"
+  tests: "fiber_test.rb however_it_is_resumed"
+skip fibers in safe mode:
+  file: src/ruby/host.rs
+  from: "self.layouts.in_force() == Trust::Verified"
+  to: "self.layouts.in_force() != Trust::Proved"
+  tests: "fiber_test.rb safe_mode"

@@ -171,3 +171,33 @@ rest for as long as a slice was descheduled:
   from: "self.books.last_pause_ns().min(self.pause_target_ns() / 2)"
   to: "self.books.last_pause_ns()"
   tests: was_descheduled
+skip a stack that has run:
+  file: src/trace/minor.rs
+  from: "remembered.stacks.poll(heap, host);"
+  to: ""
+  tests: "stacks::"
+skip a stack that has a young edge:
+  file: src/trace/walk.rs
+  from: "self.parent_is_old.get() && self.young_edges.get() == 0"
+  to: "self.parent_is_old.get()"
+  tests: "stacks::"
+go on skipping a stack after a barrier:
+  file: src/trace/stacks.rs
+  from: "self.forget(stack);\n        if host"
+  to: "if host"
+  tests: "stacks::"
+leave an idle stack young:
+  file: src/trace/walk.rs
+  from: " && !self.host.is_sealed(obj)"
+  to: ""
+  tests: "stacks::"
+keep a dead stack listed as idle:
+  file: src/trace/remembered.rs
+  from: "self.stacks.retain(heap, alive);"
+  to: ""
+  tests: "stacks::"
+let the verifier trust a skipped stack:
+  file: src/verify/mod.rs
+  from: "known.binary_search(word).is_err()"
+  to: "known.binary_search(word).is_err() && false"
+  tests: "stacks::"

@@ -14,5 +14,6 @@ mod policy;
 mod programs;
 mod promises;
 mod soundness;
+mod stacks;
 mod verifier;
 mod work;

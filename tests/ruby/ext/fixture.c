@@ -117,6 +117,7 @@ RUBY_FUNC_EXPORTED void Init_fixture(void)
     define_addresses(module);
     define_cells(module);
     define_events(module);
+    define_fibers(module);
     define_heap_walk(module);
     define_resources(module);
 }

@@ -7,6 +7,7 @@
 void define_addresses(VALUE module);
 void define_cells(VALUE module);
 void define_events(VALUE module);
+void define_fibers(VALUE module);
 void define_heap_walk(VALUE module);
 void define_resources(VALUE module);
 

@@ -4,6 +4,7 @@ require_relative "../support/identities"
 require_relative "../support/parallel"
 require_relative "exchanges"
 require_relative "mutator"
+require_relative "sleepers"
 
 # What a program does between changes to its graph. Every public method is one disturbance; it relies on Program for
 # `random`, `mutator`, `watchers`, `audit` and `expect`.
@@ -25,6 +26,13 @@ module Disturbances
   def fiber
     fiber = Fiber.new { mutator.run(30) }.tap(&:resume)
     (@finished_fibers ||= []) << fiber if RUBY_VERSION < "4.1"
+  end
+
+  def parked_fibers
+    @sleepers ||= Sleepers.new(20)
+    Sleepers::WAYS.each do |way|
+      expect @sleepers.wake(random.rand(20), way, random.rand(1000)), "a fiber lost what it held (#{way})"
+    end
   end
 
   # Once a Ractor has run, a walk shows only shareable objects, as kinds are.

@@ -46,7 +46,8 @@ class Sleepers
 
   def from_a_hook(fiber, id)
     answer = nil
-    TracePoint.new(:c_call) { answer ||= fiber.resume(id) }.enable { id.to_s(2) }
+    hooked = Fiber.current
+    TracePoint.new(:c_call) { answer ||= fiber.resume(id) if Fiber.current == hooked }.enable { id.to_s(2) }
     answer
   end
 

@@ -14,6 +14,7 @@ mod policy;
 mod programs;
 mod promises;
 mod soundness;
+mod stacks;
 mod verifier;
 mod waking;
 mod work;

@@ -301,3 +301,33 @@ let the verifier trust a skipped stack:
   from: "known.binary_search(word).is_err()"
   to: "known.binary_search(word).is_err() && false"
   tests: "stacks::"
+trust that every store into a table was appended:
+  file: src/trace/tables.rs
+  from: "visited) == stores)"
+  to: "visited) <= stores)"
+  tests: "tables::"
+overlook the rebuilding of a table:
+  file: src/trace/tables.rs
+  from: "last.filter(|last| last.rebuilds == table.rebuilds)"
+  to: "last"
+  tests: "tables::"
+forget a table's young ranges:
+  file: src/trace/tables.rs
+  from: "young.into_iter().for_each("
+  to: "young.into_iter().take(0).for_each("
+  tests: "tables::"
+count a table's other edges as entries:
+  file: src/trace/tables.rs
+  from: "&mut Vec::new()) > 0"
+  to: "&mut Vec::new()) > 9"
+  tests: "tables::"
+clear no entry of a table:
+  file: src/trace/weak.rs
+  from: "remembered.tables.clear_weak(host, &verdict);"
+  to: "let _ = remembered;"
+  tests: "tables::"
+lose track of a table that has moved:
+  file: src/trace/remembered.rs
+  from: "self.tables.moved(from, to);"
+  to: ""
+  tests: "tables::"

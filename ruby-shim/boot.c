@@ -56,6 +56,7 @@ shim_objspace_init(void *objspace)
 {
     finalizers_init();
     waking_init();
+    weak_maps_init();
     rb_bug_reporter_add(report_crash, objspace);
 }
 

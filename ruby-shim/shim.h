@@ -21,6 +21,7 @@ void finalizers_init(void);
 void finalizers_run(TallySpace *space);
 void finalizers_let_threads_run(void);
 void waking_init(void);
+void weak_maps_init(void);
 void compaction_init(void);
 void metadata_init(void);
 void layouts_probe(TallySpace *space);

@@ -60,6 +60,9 @@ unsigned int shim_exit_turn(VALUE obj);
 /* Where shape 0 is, or NULL. */
 const unsigned char *shim_shape_table(void);
 
+/* Of a data object: its table if it is a WeakMap or a WeakKeyMap, and otherwise NULL. */
+st_table *shim_weak_map_table(VALUE obj);
+
 bool shim_can_change_class(VALUE obj, size_t class_index);
 void shim_object_moved(VALUE from, VALUE to, size_t class_index, size_t slot_size, bool class_changed);
 void shim_begin_updating(void);

@@ -4,6 +4,8 @@
 //! Except where a method says otherwise, it is called with every mutator stopped, may call back into the
 //! collector, and must not allocate objects or unwind.
 
+use std::ops::Range;
+
 use crate::os::memory::Resident;
 use crate::token::{Locked, Safepoint, Stopped};
 use crate::units::Obj;
@@ -44,6 +46,13 @@ pub enum Freed {
     Now,
     /// The host keeps the slot until its finalizers have run, and then calls `Collector::bury`.
     Deferred,
+}
+
+/// Where the entries of a weak table are. They are appended, and keep their places until it is rebuilt.
+#[derive(Clone, Debug)]
+pub struct WeakTable {
+    pub entries: Range<usize>,
+    pub rebuilds: u32,
 }
 
 /// Decides from its header alone that a dead object needs no clean-up.
@@ -113,6 +122,12 @@ pub unsafe trait Host {
     /// Whether the host may yet put back, with no barrier, a reference that this container has lately held.
     fn may_restore_edge(&self, obj: Obj) -> bool;
 
+    /// `Some` if `obj` is a weak table, which has one barrier for each reference that is put in an entry. The write
+    /// barrier calls it while other mutators run.
+    fn weak_table(&self, obj: Obj) -> Option<WeakTable>;
+    /// While `scan` runs, the weak table `obj` reports no other entries than these. Scanning it calls no barrier.
+    fn with_entries(&self, obj: Obj, entries: Range<usize>, scan: impl FnOnce());
+
     /// Whether `obj`, which is unprotected, is a stack that the program can suspend.
     fn is_stack(&self, obj: Obj) -> bool;
     /// Seals `stack`, if its edges cannot change without a barrier until the seal is broken. Returns whether it is sealed.
@@ -125,7 +140,7 @@ pub unsafe trait Host {
     /// Starts fetching what [`Host::free`] will touch outside the slot.
     fn prepare_free(&self, _obj: Obj) {}
     fn free(&self, obj: Obj) -> Freed;
-    /// Turns inline scanning, seals and skipped frees off, or back on.
+    /// Turns inline scanning, seals, weak tables and skipped frees off, or back on.
     fn set_safe(&self, safe: bool);
 
     /// The size that would suit `obj` best, or `None` if it must stay where it is.

@@ -126,8 +126,12 @@ impl Memory {
         self.gauge.write(lock).add_natives(natives);
     }
 
-    pub fn nursery_ended(&self, lock: &Locked, counted: u64, unseen_limit: u64) {
-        self.gauge.write(lock).nursery_ended(counted, unseen_limit);
+    /// Returns by how much the old generation has been measured to grow since the nursery before.
+    pub fn nursery_ended(&self, lock: &Locked, counted: u64, unseen_limit: u64) -> u64 {
+        let mut gauge = self.gauge.write(lock);
+        let before = gauge.measured_growth();
+        gauge.nursery_ended(counted, unseen_limit);
+        gauge.measured_growth().saturating_sub(before)
     }
 
     /// A nursery's worth of buffers is about to be freed.

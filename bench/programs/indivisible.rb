@@ -22,9 +22,11 @@ held =
 figures = Program.measure(10_000) do
   # `concat` tells the collector only that the array changed, not which element did.
   held.concat([Object.new]).pop if kind == "bulk-store"
+  held[Object.new] = true if kind == "weak-map"
   records.churn(100)
 end
 records.check
-Program.check("entries", held.size, objects.size) if %w[weak-map bulk-store].include?(kind)
+Program.check("entries", held.size, objects.size) if kind == "bulk-store"
+Program.check("entries", objects.all? { |object| held[object].equal?(object) }) if kind == "weak-map"
 Program.check("fibers", held.all?(&:alive?)) if kind == "fibers"
 Program.report(figures)

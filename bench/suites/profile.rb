@@ -12,7 +12,7 @@ module Driver
     RECORD = %w[perf record --quiet --event cpu-clock --freq 2999 --clockid CLOCK_MONOTONIC
                 --call-graph dwarf,8192 --mmap-pages 16M --no-buildid-cache --no-buildid].freeze
     # A frame that only a pause has on its stack. Anything that it calls counts too, such as Ruby's marking and free.
-    TALLY_PAUSE = %r{pause.*\(.*librubygc\.[^/]*\.so\)$}
+    TALLY_PAUSE = %r{(pause|outside).*\(.*librubygc\.[^/]*\.so\)$}
     DEFAULT_PAUSE = / gc_(start|continue|rest|sweep|sweep_step|sweep_continue|marks_continue)(\.\S+)? \(/
     FREE = / (cfree|free|__libc_free)\S* \(.*lib(c|jemalloc)\.so/
     CLOCK = /clock_gettime|\[vdso\]/

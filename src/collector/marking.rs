@@ -202,7 +202,9 @@ impl<H: Host> Pause<'_, H> {
         if counted >= local.nursery_size(world).malloc {
             memory.guard_top(world);
         }
-        memory.nursery_ended(world, counted, local.unseen_limit(world));
+        // Growth that no account has is owed for like any other (bound 1).
+        let measured = memory.nursery_ended(world, counted, local.unseen_limit(world));
+        gc.major.spend(world, measured.saturating_sub(local.harvest(world).promoted.malloc));
         gc.major.note_young_malloc(world, counted);
         local.end_nursery(world, allocated, gc.host.process_cpu_ns());
         heap.spent_bytes.set(0);

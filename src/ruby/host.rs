@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_void};
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 
@@ -11,7 +12,7 @@ use super::moves::MoveCounter;
 use super::waker::{self, Waker};
 use super::{Space, abi, finalizers, malloc, vm};
 use crate::alloc::Cache;
-use crate::host::{Event, Freed, Host, Reporter, Visitor};
+use crate::host::{Event, Freed, Host, Reporter, Visitor, WeakTable};
 use crate::os::alarm::{Alarm, NEVER};
 use crate::os::memory::{self, Resident};
 use crate::os::{clock, descriptors};
@@ -96,6 +97,14 @@ impl Ruby {
     #[inline]
     fn fiber(&self, obj: Obj) -> Option<Fiber> {
         Fiber::of(obj).filter(|_| self.layouts.in_force() == Trust::Verified)
+    }
+
+    /// The table inside a WeakMap or a WeakKeyMap, if that may be read.
+    #[inline]
+    fn weak_map(&self, obj: Obj) -> Option<NonNull<vm::st_table>> {
+        let may_be_one = layout::kind(obj) == vm::RUBY_T_DATA && self.layouts.in_force() == Trust::Verified;
+        // SAFETY: `obj` is a live data object.
+        may_be_one.then(|| NonNull::new(unsafe { vm::shim_weak_map_table(obj.address() as _) })).flatten()
     }
 
     pub fn mark_children(&self, obj: Obj) {
@@ -270,6 +279,27 @@ unsafe impl Host for Ruby {
     /// `Hash#merge!` skips the barrier when its block returns the old value, even if the block has overwritten it.
     fn may_restore_edge(&self, obj: Obj) -> bool {
         layout::is_iterating_hash(obj)
+    }
+
+    #[inline]
+    fn weak_table(&self, obj: Obj) -> Option<WeakTable> {
+        // SAFETY: only the Ractor that owns the map changes its table, and that one is calling or stopped.
+        let table = unsafe { self.weak_map(obj)?.as_ref() };
+        Some(WeakTable { entries: table.entries_start as _..table.entries_bound as _, rebuilds: table.rebuilds_num })
+    }
+
+    /// Ruby's own code walks the entries between the table's bounds, so those are drawn in for the time being.
+    fn with_entries(&self, obj: Obj, entries: Range<usize>, scan: impl FnOnce()) {
+        let Some(table) = self.weak_map(obj).map(NonNull::as_ptr) else { return scan() };
+        // SAFETY: the world is stopped, and the new bounds lie within the old. Marking only deletes entries, which
+        // moves none, and a table may have deleted entries at either end.
+        unsafe {
+            let (start, bound) = ((*table).entries_start, (*table).entries_bound);
+            (*table).entries_start = (entries.start as vm::st_index_t).clamp(start, bound);
+            (*table).entries_bound = (entries.end as vm::st_index_t).clamp(start, bound);
+            scan();
+            ((*table).entries_start, (*table).entries_bound) = (start, bound);
+        }
     }
 
     #[inline]

@@ -130,6 +130,9 @@ impl Tracer<'_> {
         if heap.old.has(child) {
             return self.shade(child);
         }
+        if self.remembered.tables.note_store(host, parent) {
+            return;
+        }
         let edges = host.container_edges(parent);
         if stores.is_cheap_to_rescan(edges) || stores.is_busy(parent, edges) {
             self.remembered.parents.insert(parent);
@@ -159,7 +162,7 @@ impl Tracer<'_> {
     /// A collection has scanned an old parent, some of whose children stay young.
     #[inline(never)]
     pub(super) fn keep_young_edges<H: Host>(self, host: &H, parent: Obj, young_edges: usize) {
-        if self.heap.unprotected.has(parent) {
+        if self.heap.unprotected.has(parent) || self.remembered.tables.adopt(host, parent) {
             return;
         }
         let edges = host.container_edges(parent);

@@ -42,6 +42,7 @@ impl Tracer<'_> {
         walk.set_tenure(tenure);
 
         // Old parents go before the roots, for only they promote an unprotected child.
+        remembered.tables.scan(heap, host, &walk, |obj| _ = remembered.parents.insert(obj));
         remembered.parents.drain(heap, |obj| marker.work.push(obj));
         remembered.fresh.drain(heap, |obj| {
             remembered.parents.insert(obj);

@@ -17,6 +17,7 @@ mod major;
 mod minor;
 mod remembered;
 mod stacks;
+mod tables;
 mod walk;
 mod weak;
 mod worklist;
@@ -66,6 +67,7 @@ impl Tracer<'_> {
         let heap = self.heap;
         self.remembered.stores.restart(heap);
         self.remembered.logged.drain(heap, |_| {});
+        self.remembered.tables.retain(|_| false);
         let mut walk = Walk::<H, true, true>::new(self, host, &self.marker.work, tenure);
         walk.pinning = pinning;
         self.grey.anchors.retain(heap, |obj| {

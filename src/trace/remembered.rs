@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::barrier::Stores;
 use super::stacks::Stacks;
+use super::tables::Tables;
 use crate::heap::{Heap, ObjectSet};
 use crate::token::{Locked, Stopped};
 use crate::units::Obj;
@@ -14,6 +15,8 @@ pub struct Remembered {
     /// Young objects that were stored in an old container, which is then not among `parents`. Nothing else may lead
     /// to one, so it stays here until it is old.
     pub logged: ObjectSet,
+    /// Large weak tables, which are not among `parents` either.
+    pub tables: Tables,
     /// Old objects with no write barrier.
     pub unprotected: ObjectSet,
     pub unprotected_count: Cell<u64>,
@@ -32,6 +35,7 @@ impl Remembered {
         Self {
             parents: set(),
             logged: set(),
+            tables: Tables::default(),
             unprotected: set(),
             unprotected_count: Cell::new(0),
             stacks: Stacks::new(&heap.arena),
@@ -55,6 +59,7 @@ impl Remembered {
             }
         }
         self.stacks.forget(from);
+        self.tables.moved(from, to);
     }
 
     pub(super) fn add_unprotected(&self, obj: Obj) {
@@ -68,6 +73,7 @@ impl Remembered {
         self.parents.retain(heap, alive);
         self.fresh.retain(heap, alive);
         self.stacks.retain(heap, alive);
+        self.tables.retain(alive);
         self.unprotected.retain(heap, |obj| {
             self.unprotected_count.update(|count| count - u64::from(!alive(obj)));
             alive(obj)

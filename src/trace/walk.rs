@@ -150,6 +150,22 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
         self.follow(target);
     }
 
+    /// An edge of an old table that is scanned by ranges. A weak one leads nowhere.
+    #[inline]
+    pub fn table_edge(&self, strong: Option<Obj>) {
+        self.weight.update(|weight| weight + REPORTED_WEIGHT);
+        if let Some(target) = strong {
+            self.parent_is_old.set(true);
+            self.follow(target);
+        }
+    }
+
+    pub fn as_recurring(&self, work: impl FnOnce()) {
+        let before = self.weight.get();
+        work();
+        self.recurring_weight.update(|recurring| recurring + self.weight.get() - before);
+    }
+
     pub fn roots(&self) {
         self.parent.set(None);
         self.parent_is_old.set(false);

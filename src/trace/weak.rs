@@ -30,11 +30,12 @@ impl Reporter for Verdict<'_> {
 impl Tracer<'_> {
     /// Called when the young objects have been traced, and before they are aged.
     pub fn clear_weak<H: Host>(self, _: &Stopped, host: &H, major_ends: bool) {
-        let Self { heap, marker, grey, .. } = self;
+        let Self { heap, marker, grey, remembered } = self;
         let verdict = Verdict { heap, major_ends };
         if major_ends {
             grey.holders.drain(heap, |holder| _ = marker.holders.insert(holder));
         }
+        remembered.tables.clear_weak(host, &verdict);
         marker.holders.drain(heap, |holder| host.clear_weak(holder, &verdict));
         if marker.roots_hold_weak.take() {
             host.scan_roots(&verdict);

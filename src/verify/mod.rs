@@ -21,7 +21,7 @@ pub fn verify<H: Host>(_: &Stopped, tracer: Tracer, host: &H) -> Result<(), Stri
     let (heap, mut grey) = (tracer.heap, HashSet::new());
     tracer.grey.for_each(heap, |obj| _ = grey.insert(obj));
     let visited = vec![0; heap.arena.extent() * GRANULES / 64];
-    Retrace { heap, tracer, host, grey, visited, pending: Vec::new() }.run()
+    Retrace { heap, tracer, host, grey, visited, pending: Vec::new(), in_ranges: HashSet::new() }.run()
 }
 
 struct Retrace<'a, H> {
@@ -32,6 +32,8 @@ struct Retrace<'a, H> {
     /// A bit for each granule, from the bottom of the heap.
     visited: Vec<u64>,
     pending: Vec<Obj>,
+    /// [`Retrace::edges_to_visit`], of the object whose edges are being checked.
+    in_ranges: HashSet<Obj>,
 }
 
 impl<H: Host> Retrace<'_, H> {
@@ -50,6 +52,7 @@ impl<H: Host> Retrace<'_, H> {
     }
 
     fn follow(&mut self, parent: Option<Obj>, edges: &mut Edges) -> Result<(), String> {
+        self.in_ranges = parent.map(|obj| self.edges_to_visit(obj)).unwrap_or_default();
         for &child in edges.exact.get_mut().iter() {
             self.check_edge(parent, child, true)?;
             self.reach(child);
@@ -63,9 +66,19 @@ impl<H: Host> Retrace<'_, H> {
                 self.reach(child);
             }
         }
-        parent
-            .filter(|&obj| self.is_skipped(obj))
-            .map_or(Ok(()), |stack| self.compare(stack, edges.ambiguous.get_mut()))
+        match parent {
+            Some(stack) if self.is_skipped(stack) => self.compare(stack, edges.ambiguous.get_mut()),
+            _ => Ok(()),
+        }
+    }
+
+    /// If `obj` is a table that minors scan by ranges: the edges in those that the next one will visit.
+    fn edges_to_visit(&self, obj: Obj) -> HashSet<Obj> {
+        let mut edges = Edges::default();
+        for range in self.tracer.remembered.tables.ranges_to_visit(self.host, obj).unwrap_or_default() {
+            self.host.with_entries(obj, range, || self.host.scan(obj, &edges));
+        }
+        edges.exact.get_mut().iter().chain(edges.weak.get_mut().iter()).copied().collect()
     }
 
     fn is_skipped(&self, obj: Obj) -> bool {
@@ -100,9 +113,10 @@ impl<H: Host> Retrace<'_, H> {
             .filter(|&parent| !self.host.omits_barrier(parent, child));
         let is_black = |obj| grey.is_marking() && heap.marked.has(obj) && !self.grey.contains(&obj);
         let is_white = heap.old.has(child) && !heap.marked.has(child) && !grey.unexamined.has(child);
+        let is_listed = || remembered.logged.has(child) || self.in_ranges.contains(&child);
         let problem = if !exists {
             "which has been freed or moved"
-        } else if relies_on_barrier.is_some() && !heap.old.has(child) && !remembered.logged.has(child) {
+        } else if relies_on_barrier.is_some() && !heap.old.has(child) && !is_listed() {
             "which is young, but is not remembered: a write barrier is missing"
         } else if heap.is_garbage(child) {
             "which was found dead: a write barrier is missing, or the reference was not marked"

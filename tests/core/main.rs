@@ -15,6 +15,7 @@ mod programs;
 mod promises;
 mod soundness;
 mod stacks;
+mod tables;
 mod verifier;
 mod waking;
 mod work;

@@ -140,7 +140,10 @@ impl Program {
     }
 
     fn field(&mut self, id: Id) -> usize {
-        self.roll(self.world.node(id).fields.len())
+        let node = self.world.node(id);
+        let appends = node.spec.table && !self.one_in(4);
+        let field = if appends { node.bound.get().max(300) + self.roll(3) } else { self.roll(node.bound.get()) };
+        if node.spec.table && field < node.fields.len() { field } else { self.roll(node.fields.len()) }
     }
 
     fn size(&mut self) -> usize {
@@ -150,12 +153,18 @@ impl Program {
     fn spec(&mut self) -> Spec {
         let (room, container) = (self.size(), self.one_in(6));
         let stack = !container && self.one_in(6);
+        let table = !container && !stack && self.one_in(4);
         Spec {
             size: if self.one_in(4) { 32 } else { room },
             room,
-            fields: if container { self.one_of([8, 1000, 1000, 1100, 4100]) } else { 4 },
-            inline: !stack && !self.one_in(3),
+            fields: match () {
+                _ if container => self.one_of([8, 1000, 1000, 1100, 4100]),
+                _ if table => 600,
+                _ => 4,
+            },
+            inline: !stack && !table && !self.one_in(3),
             container,
+            table,
             protected: !stack && !self.one_in(8),
             stack,
             movable: !self.one_in(10),

@@ -60,7 +60,8 @@ fn a_barrier_ends_the_skipping() {
     let world = World::new();
     let (stack, child) = (idle_stack(&world), world.make(Spec::RECORD));
     world.attach(stack, 1, child);
-    assert_eq!([(); 3].map(|()| stacks_scanned(&world)), [1, 1, 0]);
+    // The first minor scans it as a remembered parent, and again as an unprotected object.
+    assert_eq!([(); 3].map(|()| stacks_scanned(&world)), [2, 1, 0]);
     assert!(world.is_live(child));
 }
 

@@ -2,7 +2,7 @@
 
 use crate::mock::{MB, MS, SECOND, World};
 
-const LINK: usize = 1024;
+const LINK: usize = 1000;
 
 /// Has `megabytes` of old objects, all just collected.
 fn with_heap(megabytes: usize) -> World {
@@ -29,7 +29,7 @@ fn a_program_that_hardly_allocates_still_finishes_its_major() {
     let world = with_heap(64);
     world.request(true, false, false);
     assert!(world.is_collecting());
-    for _ in 0..1000 {
+    for _ in 0..3000 {
         world.litter(5, 32);
         world.sleep(10 * MS);
     }

@@ -7,7 +7,7 @@ class TracingTest < TallyTest
   def setup = needs_tally
 
   def test_timed_work_has_frames_of_its_own
-    frames = IO.popen(["nm", "--demangle", LIBRARY], &:read).scan(/collector::pause::.*::(\w+)$/).flatten
+    frames = IO.popen(["nm", "--demangle", LIBRARY], &:read).scan(/collector::(?:pause|outside)::.*::(\w+)$/).flatten
     assert_includes frames, "pause"
     assert_includes frames, "outside"
   end

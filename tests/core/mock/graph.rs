@@ -57,6 +57,8 @@ pub struct Spec {
     pub inline: bool,
     /// It has only strong edges, and tells the barrier how many.
     pub container: bool,
+    /// Its fields after the first are the entries of a weak table.
+    pub table: bool,
     pub protected: bool,
     /// It can be sealed while it is unprotected and not running.
     pub stack: bool,
@@ -72,6 +74,7 @@ impl Spec {
         fields: 4,
         inline: true,
         container: false,
+        table: false,
         protected: true,
         stack: false,
         movable: true,
@@ -83,6 +86,10 @@ impl Spec {
 
     pub const fn container(fields: usize) -> Self {
         Self { fields, container: true, ..Self::RECORD }
+    }
+
+    pub const fn table(fields: usize) -> Self {
+        Self { fields, table: true, inline: false, ..Self::RECORD }
     }
 
     pub const fn sized(size: usize) -> Self {
@@ -99,6 +106,9 @@ pub struct Node {
     pub protected: Cell<bool>,
     pub running: Cell<bool>,
     pub sealed: Cell<bool>,
+    /// Of a table: the field after the last that has been written, and how often its entries have changed places.
+    pub bound: Cell<usize>,
+    pub rebuilds: Cell<u32>,
     /// The size that it asks a compaction for.
     pub best_size: Cell<usize>,
     /// What it owns outside the heap: counted malloc, memory that no account has, and a descriptor.
@@ -121,6 +131,8 @@ impl Node {
             protected: spec.protected.into(),
             running: false.into(),
             sealed: false.into(),
+            bound: 1.into(),
+            rebuilds: 0.into(),
             best_size: spec.size.into(),
             payload: 0.into(),
             native_bytes: 0.into(),

@@ -1,10 +1,11 @@
 //! [`Host`] for the model.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::ops::Range;
 use std::rc::{Rc, Weak};
 
 use tally::collector::{Collector, Request};
-use tally::host::{Event, Freed, Host, PlainTest, Reporter, Visitor};
+use tally::host::{Event, Freed, Host, PlainTest, Reporter, Visitor, WeakTable};
 use tally::os::memory::Resident;
 use tally::stats::cycle::Cause;
 use tally::token::{Locked, Safepoint, Stopped};
@@ -50,6 +51,8 @@ pub struct Mock {
     pub mutator: Cell<u64>,
     safe: Cell<bool>,
     stopped: Cell<bool>,
+    /// The only entries that the table being scanned reports.
+    entries: RefCell<Option<Range<usize>>>,
     /// Makes inline scans leave out each object's first edge, or ignore its pins.
     pub inline_skips_an_edge: Cell<bool>,
     pub inline_ignores_pins: Cell<bool>,
@@ -141,6 +144,14 @@ impl Mock {
                     self.cleared.borrow_mut().push(id);
                 }
             }
+        }
+    }
+
+    fn reported<'a>(&self, node: &'a Node) -> [&'a [Field]; 2] {
+        let within = |index: usize| index.clamp(1, node.bound.get());
+        match &*self.entries.borrow() {
+            Some(entries) => [&node.fields[..1], &node.fields[within(entries.start)..within(entries.end)]],
+            None => [&node.fields, &[]],
         }
     }
 
@@ -291,10 +302,10 @@ unsafe impl Host for Mock {
         }
         let node = self.graph.node_at(obj);
         self.scanned(&node);
-        let edges = node.edges().count() as u64;
+        let edges = self.reported(&node).iter().copied().flatten().filter_map(Cell::get).count() as u64;
         self.edges.update(|total| total + edges);
         self.pass_time(edges * self.edge_ns.get());
-        self.report(&node.fields, reporter);
+        self.reported(&node).iter().for_each(|fields| self.report(fields, reporter));
     }
 
     fn scan_inline(&self, obj: Obj, pinning: bool, visitor: &mut impl Visitor) -> bool {
@@ -324,7 +335,7 @@ unsafe impl Host for Mock {
 
     fn clear_weak(&self, holder: Obj, reporter: &dyn Reporter) {
         self.weak_rescans.update(|rescans| rescans + 1);
-        self.report(&self.graph.node_at(holder).fields, reporter);
+        self.reported(&self.graph.node_at(holder)).iter().for_each(|fields| self.report(fields, reporter));
     }
 
     fn marking_finished(&self) {
@@ -338,6 +349,18 @@ unsafe impl Host for Mock {
 
     fn may_restore_edge(&self, _: Obj) -> bool {
         false
+    }
+
+    fn weak_table(&self, obj: Obj) -> Option<WeakTable> {
+        let node = (slot::tag(obj) == slot::NODE && !self.safe.get()).then(|| self.graph.node_at(obj));
+        node.filter(|node| node.spec.table)
+            .map(|node| WeakTable { entries: 1..node.bound.get(), rebuilds: node.rebuilds.get() })
+    }
+
+    fn with_entries(&self, _: Obj, entries: Range<usize>, scan: impl FnOnce()) {
+        self.entries.replace(Some(entries));
+        scan();
+        self.entries.take();
     }
 
     fn is_stack(&self, obj: Obj) -> bool {

@@ -250,6 +250,7 @@ impl World {
     /// A stack runs to do this, which breaks its seal.
     pub fn store_without_barrier(&self, parent: Id, field: usize, child: Id, hold: Hold) {
         self.node(parent).sealed.set(false);
+        self.node(parent).bound.update(|bound| bound.max(field + 1));
         self.node(parent).fields[field].set(Some(self.graph().edge(child, hold)));
     }
 
@@ -293,7 +294,10 @@ impl World {
 
     /// Moves every element, with no barrier.
     pub fn reverse(&self, id: Id) {
-        let fields = &self.node(id).fields;
+        let node = self.node(id);
+        let fields = &node.fields;
+        node.bound.set(fields.len());
+        node.rebuilds.update(|rebuilds| rebuilds + 1);
         fields.iter().zip(fields.iter().rev()).take(fields.len() / 2).for_each(|(a, b)| a.swap(b));
     }
 

@@ -1,0 +1,109 @@
+//! A minor visits only the entries of a large weak table that may have a young edge.
+
+use tally::compact::Compaction;
+
+use crate::mock::{Hold, Id, Spec, World};
+
+const ROOM: usize = 100;
+
+/// An old table of `entries` that all lead to one old object, and that a minor has walked.
+fn table_of(world: &World, entries: usize) -> Id {
+    let (table, target) = (world.rooted(0, Spec::table(entries + ROOM)), world.rooted(1, Spec::RECORD));
+    (1..entries).for_each(|field| world.store_as(table, field, target, Hold::Weak));
+    (0..3).for_each(|_| world.minor());
+    append(world, table, Hold::Weak);
+    (0..2).for_each(|_| world.minor());
+    table
+}
+
+fn append(world: &World, table: Id, hold: Hold) -> (usize, Id) {
+    let (field, child) = (world.node(table).bound.get(), world.make(Spec::RECORD));
+    world.store_as(table, field, child, hold);
+    (field, child)
+}
+
+fn edges_in_a_minor(world: &World) -> u64 {
+    let before = world.host().edges.get();
+    world.minor();
+    world.host().edges.get() - before
+}
+
+#[test]
+fn a_minors_cost_follows_the_new_entries() {
+    for entries in [1_000, 50_000] {
+        let world = World::new();
+        let table = table_of(&world, entries);
+        assert_eq!(edges_in_a_minor(&world), 0);
+        let added: Vec<_> = (0..7).map(|_| append(&world, table, Hold::Weak)).collect();
+        assert_eq!(edges_in_a_minor(&world), 7);
+        assert!(added.iter().all(|&(field, child)| !world.is_live(child) && world.field(table, field).is_none()));
+    }
+}
+
+#[test]
+fn a_target_that_dies_after_surviving_is_cleared() {
+    let world = World::new();
+    let table = table_of(&world, 1_000);
+    let (field, child) = append(&world, table, Hold::Weak);
+    world.root(2, child, Hold::Strong);
+    world.minor();
+    world.unroot(2);
+    world.minor();
+    assert_eq!(world.field(table, field), None);
+}
+
+#[test]
+fn a_strong_value_lives_wherever_it_is_stored() {
+    for field in [0, 5, 700] {
+        let world = World::new();
+        let table = table_of(&world, 1_000);
+        let children = [append(&world, table, Hold::Strong).1, world.child(table, field, Spec::RECORD)];
+        (0..3).for_each(|_| world.minor());
+        assert!(children.iter().all(|&child| world.is_live(child)));
+    }
+}
+
+#[test]
+fn a_rebuild_forgets_where_the_young_edges_were() {
+    let world = World::new();
+    let table = table_of(&world, 1_000);
+    let (_, child) = append(&world, table, Hold::Strong);
+    world.minor();
+    world.reverse(table);
+    world.minor();
+    assert!(world.is_live(child));
+}
+
+#[test]
+fn a_young_edge_outside_the_entries_does_not_stand_in_for_one_inside() {
+    let world = World::new();
+    let table = table_of(&world, 1_000);
+    let outside = world.child(table, 0, Spec::RECORD);
+    world.minor();
+    let inside = world.child(table, 5, Spec::RECORD);
+    world.store(table, world.node(table).bound.get(), table);
+    world.minor();
+    assert!(world.is_live(outside) && world.is_live(inside));
+}
+
+#[test]
+fn a_table_is_an_ordinary_object_once_the_host_disowns_it() {
+    let world = World::new();
+    let table = table_of(&world, 1_000);
+    let (_, child) = append(&world, table, Hold::Strong);
+    world.configure(|settings| settings.safe = true);
+    (0..3).for_each(|_| world.minor());
+    assert!(world.is_live(child));
+}
+
+#[test]
+fn a_table_is_followed_through_compaction() {
+    let world = World::new();
+    let table = table_of(&world, 1_000);
+    let (field, _) = append(&world, table, Hold::Weak);
+    let before = world.obj(table);
+    world.compact(Compaction::Everything);
+    world.minor();
+    assert_ne!(world.obj(table), before);
+    assert_eq!(world.field(table, field), None);
+}

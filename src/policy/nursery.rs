@@ -25,6 +25,8 @@ const FIRST_MALLOC: u64 = 8 * MB;
 const MALLOC_LARGEST: u64 = 32 * MB;
 /// Up to those sizes, the default collector would take the memory too. So it is this many times as cheap as headroom.
 const DISCOUNT: f64 = 4.0;
+/// If this share of a nursery survives, its cost is the same per byte at any size nearby, however soon the objects die.
+const NEARLY_ALL: f64 = 0.9;
 /// A peak of survivors is forgotten over about this many minors (bound 2).
 const PEAK_MINORS: u64 = 16;
 /// A `RUBY_GC_*` size is taken as no more than this.
@@ -61,6 +63,12 @@ impl Minor {
     /// The share of the earlier survivors that has died since.
     pub(super) fn young_mortality(&self) -> f64 {
         share(self.first_survivors.saturating_sub(self.second_survivors), self.first_survivors)
+    }
+
+    /// The share of this nursery's slots that survived.
+    fn survival(&self) -> f64 {
+        let new = share(self.survivors.saturating_sub(self.second_survivors), self.survivors);
+        share(scale(self.aged.bytes + self.promoted.slots, new), self.allocated.slots)
     }
 
     /// The share of the survivors that will die young, or soon after they are promoted.
@@ -152,6 +160,8 @@ impl Nursery {
         let garbage = sized.max(1) as f64 * garbage_share;
         let best = (time_share * DISCOUNT * worth(prices.size) / garbage).sqrt();
 
+        let lasting_ns = if minor.survival() < NEARLY_ALL { lasting_ns } else { minor.variable_ns.min(minor.cost_ns) };
+        let recurring_ns = minor.cost_ns - lasting_ns;
         // What lasts may always cost half as much as the rest; or as much, if the rest alone takes twice the target.
         let least_ns = if recurring_ns > 2 * target_ns { recurring_ns } else { recurring_ns / 2 };
         let allowed_ns = (target_ns * 3 / 4).saturating_sub(recurring_ns).max(least_ns);

@@ -11,8 +11,8 @@ Gem::Specification.new do |spec|
   spec.requirements = ["To build: Rust, a C compiler, make and libclang"]
   spec.metadata["rubygems_mfa_required"] = "true"
 
-  patterns = %w[.cargo/config.toml Cargo.{toml,lock} build.rs cbindgen.toml cli/Cargo.toml README.md docs/**/*
-                exe/tally ext/tally/extconf.rb lib/**/*.rb {cli/src,include,ruby-shim,sig,src}/**/*]
+  patterns = %w[.cargo/config.toml Cargo.{toml,lock} build.rs cbindgen.toml {cli,pprof}/Cargo.toml README.md docs/**/*
+                exe/tally ext/tally/extconf.rb lib/**/*.rb {cli/src,include,pprof/src,ruby-shim,sig,src}/**/*]
   spec.files = Dir.glob(patterns, base: __dir__).select { |path| File.file?(File.join(__dir__, path)) }
   spec.bindir = "exe"
   spec.executables = ["tally"]

@@ -161,6 +161,10 @@ typedef struct TallyCycle {
   TallyCause cause;
   TallyMajorBy major_by;
   bool immediate_sweep;
+  /**
+   * Whether the program demanded it. One that it merely gave time to has the same cause.
+   */
+  bool forced;
   uint64_t uptime_ns;
   uint64_t unix_time_ns;
   /**
@@ -182,6 +186,7 @@ typedef struct TallyCycle {
    */
   uint64_t stopped_ns;
   uint64_t pause_max_ns;
+  uint64_t pause_max_cpu_ns;
   struct TallyLevel high;
   struct TallyLevel low;
   bool have_finalizer;
@@ -204,6 +209,15 @@ typedef struct TallyCycle {
   uint64_t rss;
   uint64_t total_time_ns;
   uint64_t outside_time_ns;
+  uint64_t malloc_young;
+  uint64_t pause_target_ns;
+  uint64_t memory_limit;
+  uint64_t limited_time_ns;
+  uint64_t stacks_scanned;
+  /**
+   * 0 if they were not counted.
+   */
+  uint64_t threads;
 } TallyCycle;
 
 typedef struct TallyLedgerEntry {
@@ -225,7 +239,7 @@ typedef struct TallyLedgerField {
  * Room for the longest record. C zeroes it.
  */
 typedef struct TallyLedgerFields {
-  struct TallyLedgerField fields[96];
+  struct TallyLedgerField fields[104];
 } TallyLedgerFields;
 
 /**
@@ -530,6 +544,16 @@ typedef struct TallyRun {
 } TallyRun;
 
 const char *tally_api_version(void);
+
+/**
+ * Which objects are read directly, as a static C string.
+ */
+const char *tally_inline_scanning(const struct TallySpace *space);
+
+/**
+ * The static name of a variable that the collector reads, with its length in `len`; or null after the last.
+ */
+const char *tally_variable_name(size_t index, size_t *len);
 
 /**
  * Reads the newest `limit` records from number `first` on. Returns their count, and copies them if `room` allows.

@@ -64,6 +64,7 @@ impl Faults {
             Some(garbage) => faults.0.push(format!("sweep_end: garbage is {garbage}, not 0")),
             None => faults.0.push("sweep_end: garbage is null, not 0".into()),
         }
+        faults.at_most("times", ("pause_max_cpu_ns", record.own_pause_max_ns()), ("pause_max_ns", record.pause_max_ns));
         faults.at_most("times", ("pause_max_ns", record.pause_max_ns), ("pause_total_ns", record.pause_total_ns));
         faults.at_most("times", ("outside_time_ns", record.outside_time_ns), ("total_time_ns", record.total_time_ns));
         faults
@@ -80,6 +81,8 @@ impl Faults {
             ("malloc_allocated", a.malloc_allocated, b.malloc_allocated),
             ("malloc_freed", a.malloc_freed, b.malloc_freed),
             ("promoted", a.promoted, b.promoted),
+            ("limited_time_ns", a.limited_time_ns, b.limited_time_ns),
+            ("stacks_scanned", a.stacks_scanned, b.stacks_scanned),
         ] {
             faults.never_falls(name, (&from, before), ("this record", after));
         }
@@ -109,7 +112,7 @@ pub fn run(paths: &[PathBuf], out: &mut impl Write) -> Result<bool> {
     let mut failures = Failures { out, paths, count: 0 };
     let mut processes = Processes::default();
     let (mut records, mut repeated) = (0, 0);
-    let mut skipped = reader::read(paths, |at, entry| {
+    let mut skipped = reader::read::<Record>(paths, |at, entry| {
         let record = match entry {
             Ok(record) => record,
             Err(why) => return Ok(failures.add(at, &format!("malformed record: {why}"))?),

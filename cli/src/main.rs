@@ -7,6 +7,7 @@ mod host;
 mod install;
 mod ledger;
 mod library;
+mod profile;
 mod report;
 mod text;
 
@@ -44,7 +45,7 @@ enum Command {
     Uninstall(install::Destination),
     /// Say whether Ruby loads tally, and what to do if not
     Doctor,
-    /// Run a command under the default collector and under tally
+    /// Run a command under the default collector and under tally, or judge a canary
     Compare(compare::Options),
     /// Summarise ledgers
     Report {
@@ -74,7 +75,7 @@ impl Logs {
     }
 }
 
-/// Returns false if `check` or `doctor` found a fault.
+/// Returns false if `check` or `doctor` found a fault, or `compare` did not clear a canary.
 fn run(arguments: Arguments, out: &mut impl Write) -> Result<bool> {
     let from_environment = std::env::var_os("RUBY").filter(|path| !path.is_empty()).map(PathBuf::from);
     let ruby = arguments.ruby.or(from_environment).unwrap_or("ruby".into());
@@ -82,7 +83,7 @@ fn run(arguments: Arguments, out: &mut impl Write) -> Result<bool> {
         Command::Install { library, destination } => install::install(&Host::ask(&ruby)?, library, &destination, out)?,
         Command::Uninstall(destination) => install::uninstall(&Host::ask(&ruby)?, &destination, out)?,
         Command::Doctor => return doctor::run(&Host::ask(&ruby)?, out),
-        Command::Compare(options) => compare::run(&options, out)?,
+        Command::Compare(options) => return compare::run(&options, out),
         Command::Report { logs, options } => report::run(&logs.or_stdin()?, &options, out)?,
         Command::Check(logs) => return check::run(&logs.or_stdin()?, out),
     }

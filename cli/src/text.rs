@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use tabwriter::{Alignment, TabWriter};
 
 pub fn bytes(count: u64) -> String {
@@ -15,6 +17,25 @@ pub fn duration(ns: u64) -> String {
         1..60_000_000_000 => format!("{:.2?}", Duration::from_nanos(ns)),
         60_000_000_000..3_600_000_000_000 => format!("{:.1}min", ns as f64 / 60e9),
         _ => format!("{:.1}h", ns as f64 / 3600e9),
+    }
+}
+
+/// In the local time zone, by a `strftime` format.
+pub fn time_of_day(unix_ns: u64, format: &str) -> String {
+    let time = Timestamp::from_nanosecond(unix_ns.into()).expect("64 bits of nanoseconds end in the year 2554");
+    time.to_zoned(TimeZone::system()).strftime(format).to_string()
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", share * 100.0)
+}
+
+/// Slow growth is given by the hour, which is how it is felt.
+pub fn signed_rate(bytes_per_second: i64) -> String {
+    let sign = if bytes_per_second < 0 { '-' } else { '+' };
+    match bytes_per_second.unsigned_abs() {
+        slow @ ..0x40000 => format!("{sign}{}/h", bytes(slow * 3600)),
+        fast => format!("{sign}{}/s", bytes(fast)),
     }
 }
 

@@ -1,4 +1,4 @@
-/* GC::Tally's VERSION, cycles, pauses and idle. Its `stat` and `pages` are in stat.c. */
+/* GC::Tally's VERSION, cycles, pauses, info and idle. Its `stat` and `pages` are in stat.c. */
 #include "internal.h"
 
 /* Longer than any program runs, and short enough to add to a clock. */
@@ -88,6 +88,23 @@ module_pauses(VALUE self)
 }
 
 static VALUE
+module_info(VALUE self)
+{
+    (void)self;
+    VALUE hash = rb_hash_new(), variables = rb_ary_new();
+    const char *name;
+    size_t len;
+
+    for (size_t i = 0; (name = tally_variable_name(i, &len)); i++) {
+        rb_ary_push(variables, rb_usascii_str_new(name, (long)len));
+    }
+    const char *scanning = tally_inline_scanning(tally_space());
+    API_SET(hash, "inline_scanning", API_SYMBOL(scanning));
+    API_SET(hash, "variables", variables);
+    return hash;
+}
+
+static VALUE
 module_idle(VALUE self, VALUE budget)
 {
     (void)self;
@@ -102,6 +119,7 @@ api_init_tally(VALUE tally_module)
 {
     rb_define_const(tally_module, "VERSION", rb_obj_freeze(rb_usascii_str_new_cstr(tally_api_version())));
     rb_define_singleton_method(tally_module, "cycles", module_cycles, -1);
+    rb_define_singleton_method(tally_module, "info", module_info, 0);
     rb_define_singleton_method(tally_module, "pauses", module_pauses, 0);
     rb_define_singleton_method(tally_module, "idle", module_idle, 1);
 }

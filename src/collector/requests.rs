@@ -38,6 +38,7 @@ impl<H: Host> Collector<H> {
 
     fn run_request(&self, at: &Safepoint, request: Request) {
         self.finish_young_sweep(at);
+        self.recorder.write(at).requested(request.cause);
         let due = self.major.due(at);
         if !request.full && request.compaction.is_none() && due == MajorBy::None {
             return self.requested_minor(at, request.cause, Promotion::EXPLICIT, request.immediate_sweep);

@@ -139,7 +139,11 @@ impl<H: Host> Pause<'_, H> {
             now_ns: gc.host.now_ns(),
             malloc_allocated: account.allocated(),
             malloc_freed: account.freed(),
+            malloc_young: gc.local.buffers.increase(world),
             rss: gc.memory.resident_bytes(world),
+            pause_target_ns: gc.pause_target_ns(world),
+            memory_limit: gc.memory.limit(world).reading().map_or(0, |reading| reading.limit),
+            limited_time_ns: gc.memory.limit(world).limited_ns,
         };
         self.recorder().closed(kind, closing);
     }

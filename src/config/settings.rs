@@ -60,6 +60,11 @@ const VARIABLES: [(&str, Setting); 6] = [
     ("TALLY_TORTURE", Setting::Torture),
 ];
 
+/// Every `TALLY_` variable that the collector reads.
+pub fn variable_names() -> impl Iterator<Item = &'static str> {
+    VARIABLES.iter().map(|&(name, _)| name).chain([os::cgroup::ROOT_VARIABLE])
+}
+
 impl Setting {
     /// Completes "expected ...".
     pub fn accepted_forms(self) -> &'static CStr {

@@ -10,6 +10,9 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+/// Names a directory of fixtures that stands in for `/`.
+pub const ROOT_VARIABLE: &str = "TALLY_CGROUP_ROOT";
+
 /// Version 1 writes "no limit" as `i64::MAX` rounded down to a page.
 const UNLIMITED_FROM: u64 = 1 << 62;
 
@@ -70,7 +73,7 @@ const V2: Dialect = Dialect {
 impl Cgroup {
     /// `None` when no memory controller governs this process.
     pub fn discover() -> Option<Self> {
-        let root = std::env::var_os("TALLY_CGROUP_ROOT").filter(|root| !root.is_empty());
+        let root = std::env::var_os(ROOT_VARIABLE).filter(|root| !root.is_empty());
         Self::discover_under(Path::new(root.as_deref().unwrap_or(OsStr::new("/"))))
     }
 

@@ -7,6 +7,7 @@ pub mod descriptors;
 mod duty;
 pub mod memory;
 pub mod output;
+pub mod threads;
 pub mod top_guard;
 pub mod trim;
 

@@ -108,6 +108,8 @@ pub struct Cycle {
     pub cause: Cause,
     pub major_by: MajorBy,
     pub immediate_sweep: bool,
+    /// Whether the program demanded it. One that it merely gave time to has the same cause.
+    pub forced: bool,
     pub uptime_ns: u64,
     pub unix_time_ns: u64,
     /// The process's CPU time at the start. Read only while the profiler is on.
@@ -125,6 +127,7 @@ pub struct Cycle {
     /// From the stop until leaving the collector; at least `wall_ns.total()`.
     pub stopped_ns: u64,
     pub pause_max_ns: u64,
+    pub pause_max_cpu_ns: u64,
     pub high: Level,
     pub low: Level,
     pub have_finalizer: bool,
@@ -151,4 +154,11 @@ pub struct Cycle {
     pub rss: u64,
     pub total_time_ns: u64,
     pub outside_time_ns: u64,
+    pub malloc_young: u64,
+    pub pause_target_ns: u64,
+    pub memory_limit: u64,
+    pub limited_time_ns: u64,
+    pub stacks_scanned: u64,
+    /// 0 if they were not counted.
+    pub threads: u64,
 }

@@ -30,6 +30,10 @@ impl Ledger {
         }
     }
 
+    pub(super) fn is_logged(&self) -> bool {
+        self.log.is_some()
+    }
+
     pub(super) fn push(&mut self, cycle: &Cycle) {
         ring::push(&mut self.recent, RECENT_CYCLES, *cycle);
         if let Some(log) = &mut self.log {

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Cursor, Write};
 use std::mem::ManuallyDrop;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -62,8 +62,12 @@ impl LogFile {
             None => (libc::STDERR_FILENO, true),
             Some(path) => {
                 let current = self.open.take().filter(|open| open.is_ours() && open.is_at(path));
-                let open = self.open.insert(current.map_or_else(|| Descriptor::open(path), Ok)?);
-                (open.file.as_raw_fd(), !open.regular)
+                if let Some(stream) = current.is_none().then(|| standard_stream_at(path)).flatten() {
+                    (stream, true)
+                } else {
+                    let open = self.open.insert(current.map_or_else(|| Descriptor::open(path), Ok)?);
+                    (open.file.as_raw_fd(), !open.regular)
+                }
             }
         };
         let mut buffer = [0; libc::PIPE_BUF];
@@ -82,6 +86,18 @@ impl LogFile {
         self.torn = buffer[..written].last().map_or(self.torn, |&last| last != b'\n');
         if written < len { Err(io::ErrorKind::WriteZero.into()) } else { Ok(()) }
     }
+}
+
+/// Standard output or error, if `path` leads to the same file. Opening that again would fail for a socket, and for a
+/// regular file would leave the program's own position behind, from where it would overwrite our lines.
+fn standard_stream_at(path: &Path) -> Option<RawFd> {
+    let wanted = inode(&fs::metadata(path).ok()?);
+    [libc::STDOUT_FILENO, libc::STDERR_FILENO].into_iter().find(|&fd| {
+        // SAFETY: it is only examined, which fails harmlessly if it is closed, and it is never dropped.
+        let stream = ManuallyDrop::new(unsafe { File::from_raw_fd(fd) });
+        stream.metadata().is_ok_and(|now| inode(&now) == wanted)
+            && status_flags(&stream) & libc::O_ACCMODE != libc::O_RDONLY
+    })
 }
 
 fn with_pid(mut pattern: &[u8]) -> OsString {

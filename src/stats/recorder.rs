@@ -1,11 +1,12 @@
 //! Is told what the collector does, and keeps the records and totals that users read. No decision depends on it.
 
-use super::cycle::{Boundary, Cycle, Kind, Level, PauseKind, Stage};
+use super::cycle::{Boundary, Cause, Cycle, Kind, Level, PauseKind, Stage};
 use super::ledger::Ledger;
 use super::pauses::Pauses;
 use super::profiler::Profiler;
 use super::views::{Counts, Latest, State};
 use crate::config::Settings;
+use crate::os;
 use crate::units::Amount;
 
 /// The heap at one moment: the ledger's columns, the blocks in use, and their slots.
@@ -22,7 +23,11 @@ pub struct Closing {
     pub now_ns: u64,
     pub malloc_allocated: u64,
     pub malloc_freed: u64,
+    pub malloc_young: u64,
     pub rss: u64,
+    pub pause_target_ns: u64,
+    pub memory_limit: u64,
+    pub limited_time_ns: u64,
 }
 
 /// Since boot, apart from `marked_slots`, which is the last collection's.
@@ -55,6 +60,9 @@ pub struct Recorder {
     /// The open minor and major, and how long each has had of the current pause.
     open: [Option<Cycle>; 2],
     shares_ns: [Option<u64>; 2],
+    cpu_shares_ns: [u64; 2],
+    /// Whether the program has demanded the next collection to open.
+    next_is_forced: bool,
     /// This pause's wait for other mutators, until the first collection to be settled takes it.
     stop_ns: u64,
     /// The collection that the latest pause was about.
@@ -75,6 +83,8 @@ impl Recorder {
             started: 0,
             open: [None; 2],
             shares_ns: [None; 2],
+            cpu_shares_ns: [0; 2],
+            next_is_forced: false,
             stop_ns: 0,
             subject: Latest::default(),
         }
@@ -126,11 +136,17 @@ impl Recorder {
         self.pid = std::process::id();
     }
 
+    /// The next collection to open is for a request with this cause.
+    pub fn requested(&mut self, cause: Cause) {
+        self.next_is_forced = matches!(cause, Cause::Method | Cause::Capi);
+    }
+
     /// `cycle` has what is known at the start, apart from its number and uptime.
     pub fn opened(&mut self, kind: Kind, cycle: Cycle, now_ns: u64) {
         let level = Level { capacity: cycle.mark_start.capacity, used: cycle.mark_start.used };
         let uptime_ns = now_ns - self.boot_ns;
-        let cycle = Cycle { start_sequence: self.started, uptime_ns, high: level, low: level, ..cycle };
+        let forced = std::mem::take(&mut self.next_is_forced);
+        let cycle = Cycle { start_sequence: self.started, uptime_ns, forced, high: level, low: level, ..cycle };
         self.started += 1;
         self.count(cycle.ractor, |counts| match (kind, cycle.global) {
             (Kind::Minor, false) => counts.minor += 1,
@@ -211,7 +227,7 @@ impl Recorder {
 
     pub fn closed(&mut self, kind: Kind, closing: Closing) {
         self.settle(kind);
-        let Totals { counts, outside_ns, promoted_bytes, .. } = self.totals;
+        let Totals { counts, outside_ns, promoted_bytes, minor_stacks_scanned, .. } = self.totals;
         let cycle = Cycle {
             pid: self.pid.into(),
             end_uptime_ns: closing.now_ns - self.boot_ns,
@@ -221,6 +237,13 @@ impl Recorder {
             rss: closing.rss,
             total_time_ns: counts.marking_ns + counts.sweeping_ns,
             outside_time_ns: outside_ns,
+            malloc_young: closing.malloc_young,
+            pause_target_ns: closing.pause_target_ns,
+            memory_limit: closing.memory_limit,
+            limited_time_ns: closing.limited_time_ns,
+            stacks_scanned: minor_stacks_scanned,
+            // It takes a system call, which only a process that keeps a log pays for.
+            threads: self.ledger.is_logged().then(os::threads::count).flatten().unwrap_or(0),
             ..self.open[kind as usize].take().expect("the collection is open")
         };
         probe::probe!(tally, collection_end, cycle.start_sequence, cycle.sweep_end.used, cycle.cpu_ns.total());
@@ -235,6 +258,7 @@ impl Recorder {
     /// A part of the current pause has gone to one stage of one collection.
     pub fn charged(&mut self, kind: Kind, stage: Stage, cpu_ns: u64, wall_ns: u64) {
         *self.shares_ns[kind as usize].get_or_insert(0) += wall_ns;
+        self.cpu_shares_ns[kind as usize] += cpu_ns;
         let cycle = self.cycle(kind);
         cycle.cpu_ns.add(stage, cpu_ns);
         cycle.wall_ns.add(stage, wall_ns);
@@ -262,11 +286,14 @@ impl Recorder {
     fn settle(&mut self, kind: Kind) -> bool {
         let Some(stopped_ns) = self.shares_ns[kind as usize].take() else { return false };
         let stop_ns = std::mem::take(&mut self.stop_ns);
+        let cpu_ns = std::mem::take(&mut self.cpu_shares_ns[kind as usize]);
         let cycle = self.cycle(kind);
         cycle.pauses += 1;
         cycle.stop_ns += stop_ns;
         cycle.stopped_ns += stopped_ns;
         cycle.pause_max_ns = cycle.pause_max_ns.max(stop_ns + stopped_ns);
+        // The two clocks are not read at one instant.
+        cycle.pause_max_cpu_ns = cycle.pause_max_cpu_ns.max(cpu_ns.min(stopped_ns));
         true
     }
 

@@ -8,6 +8,7 @@ class LedgerTest < TallyTest
     tally_ledger pid sequence start_sequence ractor kind global cause major_by uptime_ns unix_time_ns end_uptime_ns
     cpu_ns wall_ns pauses pause_total_ns pause_max_ns malloc_allocated malloc_freed promoted rss total_time_ns
     outside_time_ns mark_start mark_end sweep_end compact_start compact_end high low
+    forced pause_max_cpu_ns pause_target_ns malloc_young memory_limit limited_time_ns stacks_scanned threads
   ].freeze
   COLUMNS = %i[capacity reserve used free allocated reclaimed live garbage pending].freeze
 
@@ -34,6 +35,43 @@ class LedgerTest < TallyTest
   end
 
   def mixed_heap = Array.new(60_000) { |i| "x" * (i % 700) }.select.with_index { |_, i| i % 3 == 1 }
+
+  scenario "only a collection that the program demanded is forced" do
+    calls = [-> { GC.start }, -> { GC.start(full_mark: false) }, -> { GC.compact }, -> { Process.warmup }]
+    assert_equal([true] * 4, calls.map { |call| call.call.then { last[:forced] } })
+    since = last[:sequence]
+    Object.new while last[:sequence] == since
+    until last[:cause] == :method
+      5000.times { Object.new }
+      GC::Tally.idle(1)
+    end
+    assert_equal [false], GC::Tally.cycles(since:).map { |cycle| cycle[:forced] }.uniq
+  end
+
+  scenario "a record has the settings, stacks and threads of its time", env: { TALLY_LOG: "$DIR/gc.log" } do
+    GC.config(tally_pause_target: "7ms", tally_memory_limit: "4G")
+    @fibers = Array.new(30) { Fiber.new { Fiber.yield }.tap(&:resume) }
+    threads = Array.new(9) { Thread.new { sleep } }
+    Thread.pass until threads.all?(&:stop?)
+    minor
+    assert_equal [7_000_000, 4 << 30, 0, Dir.children("/proc/self/task").size],
+                 last.values_at(:pause_target_ns, :memory_limit, :limited_time_ns, :threads)
+    assert_includes 30..GC::Tally.stat(:minor_stacks_scanned), last[:stacks_scanned]
+    GC.config(tally_log: nil)
+    minor
+    assert_nil last[:threads]
+  end
+
+  scenario "buffers made while a collection is open are young" do
+    GC.disable
+    2.times { GC.start }
+    assert_operator last[:malloc_young], :<, MB
+    churn
+    GC.start(immediate_sweep: false)
+    @buffer = "x" * (3 * MB)
+    GC.start
+    assert_includes (3 * MB)..(4 * MB), GC::Tally.cycles(limit: 2).first[:malloc_young]
+  end
 
   scenario "a record has the documented fields" do
     before = Process.clock_gettime(Process::CLOCK_REALTIME, :nanosecond)

@@ -121,6 +121,34 @@ class LogTest < TallyTest
     assert_equal Integer(child.stdout), records.size
   end
 
+  # Lines of the program's own, each followed by a collection.
+  TALKER = "$stdout.sync = true; 5.times { |n| puts n; GC.start }"
+
+  def assert_interleaved(output)
+    own, records = output.lines.partition { |line| line.match?(/\A\d\n/) }
+    assert_equal %w[0 1 2 3 4], own.map(&:chomp)
+    assert_equal(5, records.count { |line| JSON.parse(line)["forced"] })
+  end
+
+  def test_stdout_that_is_a_file_keeps_both_kinds_of_line
+    needs_tally
+    link = ["sh", "-c", 'ln -s /dev/stdout link && exec "$@"', "sh"]
+    %w[/dev/stdout /dev/fd/1 /proc/self/fd/1 link].each do |path|
+      assert_interleaved Child.run("-e", TALKER, env: { TALLY_LOG: path }, through: link).stdout
+    end
+    assert_interleaved Child.run("-e", "$stdout = $stderr; #{TALKER}", env: { TALLY_LOG: "/dev/stderr" }).stderr
+  end
+
+  def test_stdout_may_be_a_socket
+    needs_tally
+    require "socket"
+    UNIXSocket.pair do |journal, stream|
+      assert_empty Child.run("-e", TALKER, env: { TALLY_LOG: "/dev/stdout" }, out: stream).stderr
+      stream.close
+      assert_interleaved journal.read
+    end
+  end
+
   def test_a_closed_stderr_does_not_stop_the_program
     needs_tally
     IO.pipe do |reader, writer|

@@ -18,6 +18,14 @@ class TallyModuleTest < TallyTest
     assert_operator bounds.last, :>=, histogram[:max_ns]
   end
 
+  scenario "info says how objects are scanned, and names every documented variable" do
+    assert_includes %i[all partial], GC::Tally.info[:inline_scanning]
+    GC.config(tally_safe: true)
+    assert_equal :none, GC::Tally.info[:inline_scanning]
+    documented = File.read("#{__dir__}/../../docs/settings.md").scan(/^\| `(TALLY_\w+)/).flatten
+    assert_equal documented.uniq.sort, GC::Tally.info[:variables].sort
+  end
+
   scenario "the version is the crate's" do
     assert_equal File.read("#{__dir__}/../../Cargo.toml")[/^version = "(.+)"/, 1], GC::Tally::VERSION
     assert_predicate GC::Tally::VERSION, :frozen?

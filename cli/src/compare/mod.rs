@@ -1,15 +1,16 @@
-//! `tally compare`: the user's own command under both collectors.
+//! `tally compare`: the two collectors side by side, on the user's own command or on a canary's samples.
 
+mod canary;
+mod command;
+mod ratio;
+mod samples;
 mod trial;
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::path::PathBuf;
 
 use anyhow::Result;
-
-use crate::host::NAME;
-use crate::text::{self, bytes, duration};
-use trial::{Sample, Trials};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -19,97 +20,28 @@ pub struct Options {
     /// Unmeasured runs under each collector first, to fill caches
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(..=1000))]
     warmup: u32,
+    /// Judge a canary by logs of the Rack and Sidekiq middleware, plain or gzipped; - for standard input
+    #[arg(long, value_name = "LOG", num_args = 1.., conflicts_with_all = ["runs", "warmup", "command"])]
+    samples: Vec<PathBuf>,
+    /// With --samples: how much higher a figure may be under tally
+    #[arg(long, value_name = "PERCENT", default_value = "5", value_parser = share, conflicts_with = "command")]
+    tolerance: f64,
     /// A command that runs Ruby and ends by itself
-    #[arg(required = true, trailing_var_arg = true)]
+    #[arg(required_unless_present = "samples", trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-pub fn run(options: &Options, out: &mut impl Write) -> Result<()> {
-    let trials = Trials::new(&options.command)?;
-    let (mut default, mut tally) = (Vec::new(), Vec::new());
-    for round in 0..options.warmup + options.runs {
-        let mut sides = [(None, &mut default), (Some(NAME), &mut tally)];
-        // Taking turns to go first cancels a steady drift in the machine's speed.
-        sides.rotate_left(round as usize % 2);
-        let measured = round.checked_sub(options.warmup);
-        for (collector, samples) in sides {
-            let step = measured.map_or("warm-up".into(), |run| format!("run {}/{}", run + 1, options.runs));
-            eprintln!("{step}: {}", collector.unwrap_or("default"));
-            let sample = trials.run(collector)?;
-            samples.extend(measured.map(|_| sample));
-        }
-    }
-
-    let row = |name: &str, figure: fn(&Sample) -> u64, show| {
-        let [default, tally] = [&default, &tally].map(|samples| Spread::of(samples.iter().map(figure).collect()));
-        comparison(name, &default, &tally, show)
-    };
-    let rows = [
-        ["", "default", "noise", "tally", "noise", "ratio", "verdict"].map(String::from).to_vec(),
-        row("wall time", |sample| sample.wall_ns, duration),
-        row("GC time", |sample| sample.gc_ns, duration),
-        row("peak memory", |sample| sample.peak_rss, bytes),
-    ];
-    text::table(out, &rows)?;
-    writeln!(
-        out,
-        "\nMedians of {} runs. Noise is half the range; `within noise` means that the ranges overlap.",
-        options.runs
-    )?;
-    Ok(())
+fn share(percent: &str) -> Result<f64, &'static str> {
+    let percent = percent.trim().trim_end_matches('%').trim_end().parse().ok();
+    let share = percent.filter(|percent| (0.0..=1000.0).contains(percent)).map(|percent: f64| percent / 100.0);
+    share.ok_or("expected a percentage from 0 to 1000, such as 5 or 2.5%")
 }
 
-struct Spread {
-    min: u64,
-    median: u64,
-    max: u64,
-}
-
-impl Spread {
-    fn of(mut values: Vec<u64>) -> Self {
-        values.sort_unstable();
-        let last = values.len() - 1;
-        Self { min: values[0], median: values[last / 2].midpoint(values[last.div_ceil(2)]), max: values[last] }
-    }
-
-    fn noise(&self) -> String {
-        match self.median {
-            0 => "-".into(),
-            median => format!("±{:.1}%", (self.max - self.min) as f64 * 50.0 / median as f64),
-        }
-    }
-}
-
-fn comparison(name: &str, default: &Spread, tally: &Spread, show: fn(u64) -> String) -> Vec<String> {
-    let ratio = match default.median {
-        0 => "-".into(),
-        base => format!("{:.2}x", tally.median as f64 / base as f64),
-    };
-    let verdict = match (tally.max < default.min, tally.min > default.max) {
-        (true, _) => "lower",
-        (_, true) => "higher",
-        _ => "within noise",
-    };
-    vec![name.into(), show(default.median), default.noise(), show(tally.median), tally.noise(), ratio, verdict.into()]
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn compared(default: &[u64], tally: &[u64]) -> String {
-        comparison("x", &Spread::of(default.into()), &Spread::of(tally.into()), |n| n.to_string()).join(" ")
-    }
-
-    #[test]
-    fn a_difference_counts_only_when_the_ranges_are_apart() {
-        assert_eq!(compared(&[110, 90, 100], &[50, 49, 51]), "x 100 ±10.0% 50 ±2.0% 0.50x lower");
-        assert_eq!(compared(&[50, 49, 51], &[110, 90, 100]), "x 50 ±2.0% 100 ±10.0% 2.00x higher");
-        assert_eq!(compared(&[110, 90, 100], &[70, 90, 78, 82]), "x 100 ±10.0% 80 ±12.5% 0.80x within noise");
-    }
-
-    #[test]
-    fn a_program_that_never_collects_has_no_ratio() {
-        assert_eq!(compared(&[0, 0, 0], &[0, 0, 0]), "x 0 - 0 - - within noise");
+/// Returns false if a canary's samples do not show that tally can ship.
+pub fn run(options: &Options, out: &mut impl Write) -> Result<bool> {
+    if options.samples.is_empty() {
+        command::run(options, out).map(|()| true)
+    } else {
+        canary::run(&options.samples, options.tolerance, out)
     }
 }

@@ -20,10 +20,14 @@ const TAIL_BYTES: u64 = 2048;
 
 pub struct Sample {
     pub wall_ns: u64,
+    /// Of the command and the descendants that it waited for.
+    pub cpu_ns: u64,
     /// Summed over the command's Ruby processes.
     pub gc_ns: u64,
     /// Of its largest process.
     pub peak_rss: u64,
+    /// Ruby processes that started, and did not report their GC time.
+    pub silent_processes: u64,
 }
 
 pub struct Trials<'a> {
@@ -53,8 +57,10 @@ impl<'a> Trials<'a> {
         host::select_collector(&mut command, collector);
 
         let start = Instant::now();
-        let child = command.spawn().with_context(|| format!("cannot run {}", self.command[0].display()))?;
-        let (status, peak_rss) = wait(child)?;
+        let child = command.spawn().with_context(|| {
+            format!("cannot run {} (to read a canary's log, put --samples before it)", self.command[0].display())
+        })?;
+        let (status, usage) = wait(child)?;
         let wall_ns = start.elapsed().as_nanos().try_into()?;
         if !status.success() {
             show_tail(&mut output)?;
@@ -63,18 +69,26 @@ impl<'a> Trials<'a> {
         }
 
         let results = fs::read_to_string(results)?;
-        let processes: Vec<_> = results.lines().filter_map(|line| line.split_once(' ')).collect();
+        let lines = results.lines().filter_map(|line| line.split_once(' '));
+        let (started, processes): (Vec<_>, Vec<_>) = lines.partition(|&(_, what)| what == "started");
         ensure!(
             !processes.is_empty(),
-            "no Ruby process reported its GC time; the command must run Ruby, keep RUBYOPT and RUBYLIB, and not end \
-             with `exit!`"
+            "no Ruby process reported its GC time; the command must run Ruby, keep RUBYOPT and RUBYLIB, and not be \
+             killed"
         );
         // Ruby without modular GC ignores the variable, and a script may set or unset it.
         if let Some((actual, _)) = processes.iter().find(|(actual, _)| *actual != label) {
             bail!("the {label} run used the {actual} collector, so there is nothing to compare; see `{NAME} doctor`");
         }
         let gc_ns = processes.iter().map(|(_, ns)| ns.parse::<u64>()).sum::<Result<_, _>>()?;
-        Ok(Sample { wall_ns, gc_ns, peak_rss })
+        let ns = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
+        Ok(Sample {
+            wall_ns,
+            cpu_ns: ns(usage.ru_utime) + ns(usage.ru_stime),
+            gc_ns,
+            peak_rss: usage.ru_maxrss as u64 * 1024,
+            silent_processes: started.len().saturating_sub(processes.len()) as u64,
+        })
     }
 }
 
@@ -87,8 +101,8 @@ fn ahead_of(variable: &str, mut first: OsString, separator: &str) -> OsString {
     first
 }
 
-/// Returns the child's status, and the highest RSS of it and the descendants that it waited for.
-fn wait(child: Child) -> io::Result<(ExitStatus, u64)> {
+/// Returns the child's status, and what it and the descendants that it waited for have used.
+fn wait(child: Child) -> io::Result<(ExitStatus, libc::rusage)> {
     let mut status = 0;
     // SAFETY: rusage holds only integers, for which zero is valid.
     let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
@@ -96,7 +110,7 @@ fn wait(child: Child) -> io::Result<(ExitStatus, u64)> {
     if unsafe { libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage) } < 0 {
         return Err(io::Error::last_os_error());
     }
-    Ok((ExitStatus::from_raw(status), usage.ru_maxrss as u64 * 1024))
+    Ok((ExitStatus::from_raw(status), usage))
 }
 
 fn show_tail(output: &mut File) -> io::Result<()> {

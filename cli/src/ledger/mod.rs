@@ -1,6 +1,6 @@
 //! Reads ledgers, as people keep them, in bounded memory.
 
-mod line;
+pub mod line;
 pub mod processes;
 pub mod reader;
 pub mod record;

@@ -4,7 +4,7 @@
 //! apart. Nor do records arrive in order, since `log*` lists rotated files newest first. So a process is kept as
 //! stretches of consecutive records, of which only the two ends are remembered, and stretches join when they meet.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 
@@ -28,6 +28,9 @@ pub struct Totals {
     pub malloc_freed: u64,
     pub promoted: u64,
     pub allocated: u64,
+    /// These two are 0 in a log that lacks them.
+    pub limited_time_ns: u64,
+    pub stacks_scanned: u64,
 }
 
 /// What is remembered of a record.
@@ -36,6 +39,8 @@ pub struct Close {
     pub at: Position,
     pub sequence: u64,
     pub moved: u64,
+    /// Slots that the collection kept.
+    pub live: u64,
     pub totals: Totals,
 }
 
@@ -49,8 +54,10 @@ impl Close {
             malloc_freed: record.malloc_freed,
             promoted: record.promoted,
             allocated: record.last_boundary().allocated,
+            limited_time_ns: record.limited_time_ns.unwrap_or(0),
+            stacks_scanned: record.stacks_scanned.unwrap_or(0),
         };
-        Self { at, sequence: record.sequence, moved: record.moved(), totals }
+        Self { at, sequence: record.sequence, moved: record.moved(), live: record.mark_end.live.unwrap_or(0), totals }
     }
 }
 
@@ -62,8 +69,8 @@ struct Stretch {
 pub struct Process {
     pub pid: u64,
     boot_ns: u64,
-    /// In order, never touching, and never empty once the first record is placed.
-    stretches: Vec<Stretch>,
+    /// By their first sequence. They never touch, and there is one once the first record is placed.
+    stretches: BTreeMap<u64, Box<Stretch>>,
 }
 
 #[expect(clippy::large_enum_variant, reason = "nearly every placement is `New`, and none is stored")]
@@ -78,16 +85,19 @@ pub enum Placement {
 
 impl Process {
     pub fn first(&self) -> &Close {
-        &self.stretches[0].first
+        &self.stretches.values().next().expect("a record has been placed").first
     }
 
     pub fn last(&self) -> &Close {
-        &self.stretches[self.stretches.len() - 1].last
+        &self.stretches.values().next_back().expect("a record has been placed").last
     }
 
     /// The records on both sides of each hole in the numbering.
     pub fn gaps(&self) -> impl Iterator<Item = (&Close, &Close)> {
-        self.stretches.windows(2).map(|pair| (&pair[0].last, &pair[1].first))
+        self.stretches
+            .values()
+            .zip(self.stretches.values().skip(1))
+            .map(|(earlier, later)| (&earlier.last, &later.first))
     }
 
     /// Whether `record` is from a later fork of the same parent that was given this pid again: the clock carries on,
@@ -100,34 +110,22 @@ impl Process {
             && record.last_boundary().allocated < last.totals.allocated
     }
 
-    /// Whether `record` can only be the next one, although the wall clock was set in between.
-    fn is_continued_by(&self, record: &Record) -> bool {
-        let last = self.last();
-        last.sequence.checked_add(1) == Some(record.sequence) && record.end_uptime_ns >= last.totals.end_uptime_ns
-    }
-
     fn place(&mut self, close: Close) -> Placement {
-        let index = self.stretches.partition_point(|stretch| stretch.last.sequence < close.sequence);
-        if let Some(Stretch { first, last }) = self.stretches.get(index).filter(|s| s.first.sequence <= close.sequence)
-        {
+        let earlier = self.stretches.range(..=close.sequence).next_back().map(|(_, stretch)| &**stretch);
+        if let Some(Stretch { first, last }) = earlier.filter(|stretch| stretch.last.sequence >= close.sequence) {
             let same = match [first, last].into_iter().find(|end| end.sequence == close.sequence) {
                 Some(end) => end.totals == close.totals,
                 None => (first.totals.end_uptime_ns..=last.totals.end_uptime_ns).contains(&close.totals.end_uptime_ns),
             };
             return if same { Placement::Repeat } else { Placement::Clash };
         }
-        self.stretches.insert(index, Stretch { first: close, last: close });
-        let after = self.join(index);
-        Placement::New([index.checked_sub(1).and_then(|previous| self.join(previous)), after])
-    }
-
-    /// Joins a stretch to the next if they touch, and returns the two records that met.
-    fn join(&mut self, index: usize) -> Option<(Close, Close)> {
-        let met = (self.stretches[index].last, self.stretches.get(index + 1)?.first);
-        (met.0.sequence + 1 == met.1.sequence).then(|| {
-            self.stretches[index].last = self.stretches.remove(index + 1).last;
-            met
-        })
+        // The record joins the stretches that it touches.
+        let before = earlier.filter(|stretch| stretch.last.sequence + 1 == close.sequence);
+        let (first, previous) = (before.map_or(close, |stretch| stretch.first), before.map(|stretch| stretch.last));
+        let after = close.sequence.checked_add(1).and_then(|next| self.stretches.remove(&next));
+        let last = after.as_ref().map_or(close, |stretch| stretch.last);
+        self.stretches.insert(first.sequence, Box::new(Stretch { first, last }));
+        Placement::New([previous.map(|previous| (previous, close)), after.map(|stretch| (close, stretch.first))])
     }
 }
 
@@ -135,14 +133,27 @@ impl Process {
 pub struct Processes {
     /// In order of first appearance.
     pub all: Vec<Process>,
-    by_pid: HashMap<u64, Vec<usize>>,
+    /// Those that a record may still belong to, as (pid, boot time, index in `all`), and as (pid, last sequence, last
+    /// uptime, index in `all`). Tens of thousands may share a pid, so neither is ever searched through.
+    by_boot: BTreeSet<(u64, u64, usize)>,
+    by_end: BTreeSet<(u64, u64, u64, usize)>,
     stretches: usize,
 }
 
 impl Processes {
     /// Returns the index in `all` of the record's process, and where the record fell in it.
     pub fn place(&mut self, at: Position, record: &Record) -> Result<(usize, Placement)> {
-        let index = self.identify(record);
+        let found = self.booted_with(record).max().or_else(|| self.continued_by(record));
+        if let Some(index) = found {
+            let (by_boot, by_end) = self.keys(index);
+            self.by_boot.remove(&by_boot);
+            self.by_end.remove(&by_end);
+        }
+        // One that has been succeeded stays out of both sets.
+        let index = found.filter(|&index| !self.all[index].is_succeeded_by(record)).unwrap_or_else(|| {
+            self.all.push(Process { pid: record.pid, boot_ns: 0, stretches: BTreeMap::new() });
+            self.all.len() - 1
+        });
         let process = &mut self.all[index];
         process.boot_ns = record.boot_ns();
         self.stretches -= process.stretches.len();
@@ -153,21 +164,60 @@ impl Processes {
             "line {} passes the limit of {STRETCH_LIMIT} processes and gaps; read the log in parts",
             at.line
         );
+        let (by_boot, by_end) = self.keys(index);
+        self.by_boot.insert(by_boot);
+        self.by_end.insert(by_end);
         Ok((index, placement))
     }
 
-    fn identify(&mut self, record: &Record) -> usize {
-        let namesakes = self.by_pid.entry(record.pid).or_default();
-        let latest_first = || namesakes.iter().rev().copied();
-        let drift = |index: usize| self.all[index].boot_ns.abs_diff(record.boot_ns());
-        let known = match latest_first().find(|&index| drift(index) <= BOOT_JITTER_NS) {
-            Some(index) => Some(index).filter(|&index| !self.all[index].is_succeeded_by(record)),
-            None => latest_first().find(|&index| self.all[index].is_continued_by(record)),
-        };
-        known.unwrap_or_else(|| {
-            namesakes.push(self.all.len());
-            self.all.push(Process { pid: record.pid, boot_ns: 0, stretches: Vec::with_capacity(1) });
-            self.all.len() - 1
-        })
+    fn keys(&self, index: usize) -> ((u64, u64, usize), (u64, u64, u64, usize)) {
+        let (Process { pid, boot_ns, .. }, last) = (&self.all[index], self.all[index].last());
+        ((*pid, *boot_ns, index), (*pid, last.sequence, last.totals.end_uptime_ns, index))
+    }
+
+    /// The processes with the record's pid and boot time.
+    fn booted_with(&self, record: &Record) -> impl Iterator<Item = usize> {
+        let (pid, boot_ns) = (record.pid, record.boot_ns());
+        let (earliest, latest) = (boot_ns.saturating_sub(BOOT_JITTER_NS), boot_ns.saturating_add(BOOT_JITTER_NS));
+        self.by_boot.range((pid, earliest, 0)..=(pid, latest, usize::MAX)).map(|&(.., index)| index)
+    }
+
+    /// The process whose next record this can be, although the wall clock was set in between.
+    fn continued_by(&self, record: &Record) -> Option<usize> {
+        let (pid, previous) = (record.pid, record.sequence.checked_sub(1)?);
+        let ended_before = (pid, previous, 0, 0)..=(pid, previous, record.end_uptime_ns, usize::MAX);
+        self.by_end.range(ended_before).next_back().map(|&(.., index)| index)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Places 40,000 records of pid 1, and returns how many processes were looked at for them.
+    fn looked_at(change: impl Fn(&mut Record, u64)) -> usize {
+        let line = include_str!("../../tests/logs/first_release.log").lines().next().unwrap();
+        let (mut record, mut processes, mut count) = (serde_json::from_str(line).unwrap(), Processes::default(), 0);
+        for n in 0..40_000 {
+            change(&mut record, n);
+            record.pid = 1;
+            count += processes.booted_with(&record).count();
+            processes.place(Position { log: 0, line: n, damaged_before: 0 }, &record).unwrap();
+        }
+        assert_eq!(processes.all.len(), 40_000);
+        count
+    }
+
+    #[test]
+    fn containers_with_one_pid_are_not_searched_through() {
+        assert_eq!(looked_at(|record, _| record.unix_time_ns += 1_000_000_000), 0);
+    }
+
+    #[test]
+    fn nor_are_forks_of_one_parent() {
+        let count = looked_at(|record, n| {
+            (record.end_uptime_ns, record.total_time_ns, record.sweep_end.allocated) = (n, n, 1_000_000 - n);
+        });
+        assert_eq!(count, 39_999);
     }
 }

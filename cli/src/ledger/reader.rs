@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 
-use super::line::{self, Found};
-use super::record::{FORMAT_VERSION, Record};
+use super::line::{self, Entry, Found};
 use super::source;
 use crate::text;
 
@@ -63,15 +62,15 @@ pub fn name(path: &Path) -> String {
 }
 
 /// Hands `visit` each record, or the reason that it is malformed. Fails if the logs hold no good record.
-pub fn read(
+pub fn read<T: Entry>(
     paths: &[PathBuf],
-    mut visit: impl FnMut(Position, Result<&Record, &str>) -> Result<()>,
+    mut visit: impl FnMut(Position, Result<&T, &str>) -> Result<()>,
 ) -> Result<Skipped> {
     let mut skipped = Skipped::default();
     let mut any = false;
     let mut first_complaint = None;
     for (log, path) in paths.iter().enumerate() {
-        let mut noting = |at: Position, entry: Result<&Record, &str>| {
+        let mut noting = |at: Position, entry: Result<&T, &str>| {
             match entry {
                 Ok(_) => any = true,
                 Err(why) => _ = first_complaint.get_or_insert_with(|| format!("{}: {why}", at.describe(paths))),
@@ -84,18 +83,18 @@ pub fn read(
         let hint = match first_complaint {
             Some(complaint) => complaint,
             None if skipped.cut_off_records > 0 => "each record must be whole, as JSON on one line".into(),
-            None => "tally writes one per collection when TALLY_LOG is set; `tally doctor` says if it loads".into(),
+            None => T::ORIGIN.into(),
         };
-        bail!("found no ledger record (skipped {}): {hint}", skipped.describe());
+        bail!("found no {} (skipped {}): {hint}", T::NOUN, skipped.describe());
     }
     Ok(skipped)
 }
 
-fn read_log(
+fn read_log<T: Entry>(
     log: usize,
     path: &Path,
     skipped: &mut Skipped,
-    visit: &mut impl FnMut(Position, Result<&Record, &str>) -> Result<()>,
+    visit: &mut impl FnMut(Position, Result<&T, &str>) -> Result<()>,
 ) -> Result<()> {
     let mut input = source::open(path)?;
     let (mut text, mut found) = (Vec::new(), Vec::new());
@@ -125,11 +124,7 @@ fn read_log(
                     skipped.malformed_records += 1;
                     visit(at, Err(&text::printable(&why)))?;
                 }
-                Found::UnknownVersion(version) => bail!(
-                    "line {line} is in ledger format version {version}, and tally {} reads only version \
-                     {FORMAT_VERSION}; use the tally that wrote it",
-                    env!("CARGO_PKG_VERSION")
-                ),
+                Found::Unreadable(why) => bail!("line {line} {why}"),
             }
         }
         if ended {

@@ -1,6 +1,9 @@
 //! One ledger record, as docs/ledger.md defines it.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::line::{self, Entry, Found};
 
 /// The newest format that this program reads.
 pub const FORMAT_VERSION: u64 = 1;
@@ -42,6 +45,12 @@ pub struct Phases {
     pub mark: u64,
     pub sweep: u64,
     pub compact: u64,
+}
+
+impl Phases {
+    pub fn total(&self) -> u64 {
+        self.mark.saturating_add(self.sweep).saturating_add(self.compact)
+    }
 }
 
 #[derive(Deserialize, Serialize)]
@@ -95,6 +104,23 @@ pub struct Record {
     pub compact_end: Option<Boundary>,
     pub high: Extreme,
     pub low: Extreme,
+    // Older logs lack the rest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forced: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pause_max_cpu_ns: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pause_target_ns: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub malloc_young: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_limit: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limited_time_ns: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stacks_scanned: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threads: Option<u64>,
 }
 
 impl Record {
@@ -121,8 +147,55 @@ impl Record {
         around.map_or(0, |(start, end)| end.allocated.saturating_sub(start.allocated))
     }
 
+    /// Whether the program demanded it. An older log cannot tell `GC.start` from `GC::Tally.idle`.
+    pub fn is_forced(&self) -> bool {
+        self.cause == Cause::Stress || self.forced.unwrap_or(matches!(self.cause, Cause::Method | Cause::Capi))
+    }
+
+    /// The most CPU time that one of its pauses took. An older log gives only an upper bound.
+    pub fn own_pause_max_ns(&self) -> u64 {
+        self.pause_max_cpu_ns.unwrap_or(self.pause_max_ns.min(self.cpu_ns.total()))
+    }
+
+    /// Net malloc that has outlived a collection. The account drifts, so this may be negative.
+    pub fn buffers(&self) -> i64 {
+        self.malloc_allocated.wrapping_sub(self.malloc_freed).wrapping_sub(self.malloc_young.unwrap_or(0)) as i64
+    }
+
     /// When the process booted, in Unix time.
     pub fn boot_ns(&self) -> u64 {
         self.unix_time_ns.saturating_sub(self.uptime_ns)
+    }
+}
+
+#[derive(Deserialize)]
+struct Header {
+    tally_ledger: Value,
+}
+
+impl Entry for Record {
+    const KEY: &str = "tally_ledger";
+    const OPENING: &[u8] = b"{\"tally_ledger\":";
+    const NOUN: &str = "ledger record";
+    const ORIGIN: &str = "tally writes one per collection when TALLY_LOG is set; `tally doctor` says if it loads";
+
+    fn parse(json: &[u8]) -> Found<Self> {
+        let unknown = |version| {
+            let ours = env!("CARGO_PKG_VERSION");
+            Found::Unreadable(format!(
+                "is in ledger format version {version}, and tally {ours} reads only version {FORMAT_VERSION}; use the \
+                 tally that wrote it"
+            ))
+        };
+        let error = match line::leading::<Box<Self>>(json) {
+            Ok(record) if record.tally_ledger == FORMAT_VERSION => return Found::Record(record),
+            Ok(record) => return unknown(record.tally_ledger),
+            Err(error) => error,
+        };
+        match line::leading::<Header>(json).map(|header| header.tally_ledger.as_u64()) {
+            Ok(Some(version)) if version != FORMAT_VERSION => unknown(version),
+            Ok(_) => Found::malformed(&error),
+            Err(_) => Found::CutOff,
+        }
     }
 }

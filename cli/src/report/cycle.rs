@@ -14,7 +14,7 @@ use crate::text::{self, bytes, counted, duration};
 pub fn run(paths: &[PathBuf], sequence: u64, pid: Option<u64>, json: bool, out: &mut impl Write) -> Result<()> {
     let mut processes = Processes::default();
     let (mut lowest, mut highest) = (u64::MAX, 0);
-    let skipped = reader::read(paths, |at, entry| {
+    let skipped = reader::read::<Record>(paths, |at, entry| {
         let Some(record) = entry.ok().filter(|record| pid.is_none_or(|pid| pid == record.pid)) else {
             return Ok(());
         };

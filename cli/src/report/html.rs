@@ -7,6 +7,7 @@ use anyhow::Result;
 use html_escape::encode_text;
 use plotters::style::RGBColor;
 
+use super::findings;
 use super::plot::PLOTS;
 use super::summary::{PLOTTED_LIMIT, Summary};
 use super::tables::{overview, tables};
@@ -18,7 +19,15 @@ const UNFOLDED: usize = 4;
 pub fn page(summary: &Summary, paths: &[PathBuf]) -> Result<String> {
     let mut page = String::from(include_str!("head.html"));
     let logs: Vec<_> = paths.iter().map(|path| reader::name(path)).collect();
-    writeln!(page, "<h1>tally report</h1>\n<p class=logs>{}</p>\n<dl>", encode_text(&logs.join(", ")))?;
+    writeln!(page, "<h1>tally report</h1>\n<p class=logs>{}</p>", encode_text(&logs.join(", ")))?;
+    for finding in &summary.findings {
+        let [conclusion, evidence, advice] = [&*finding.conclusion, &finding.evidence, finding.advice].map(encode_text);
+        writeln!(page, "<div class=finding><b>{conclusion}</b><p>{evidence}<p><i>What to do:</i> {advice}</div>")?;
+    }
+    for sentence in findings::absences(&summary.processes) {
+        writeln!(page, "<p>{}</p>", encode_text(&sentence))?;
+    }
+    writeln!(page, "<dl>")?;
     for (label, figure) in overview(summary) {
         writeln!(page, "<dt>{label}<dd>{}", encode_text(&figure))?;
     }
@@ -34,12 +43,14 @@ pub fn page(summary: &Summary, paths: &[PathBuf]) -> Result<String> {
         writeln!(page, "</table></div>")?;
     }
 
-    writeln!(page, "<h2>Over time</h2>\n<p>Where collections share a point, it shows the highest of them.</p>")?;
+    writeln!(page, "<h2>Over time</h2>")?;
+    writeln!(page, "<p>Warm-up is shaded. Where collections share a point, it shows the highest of them.</p>")?;
     if summary.processes.len() > PLOTTED_LIMIT {
         writeln!(page, "<p>The log's first {PLOTTED_LIMIT} processes are plotted. Choose another with --pid.</p>")?;
     }
-    let plotted = summary.processes.iter().filter_map(|process| Some((process.pid, process.series.as_ref()?)));
-    for (index, (pid, series)) in plotted.enumerate() {
+    let plotted = summary.processes.iter().filter_map(|process| Some((process, process.series.as_ref()?)));
+    for (index, (process, series)) in plotted.enumerate() {
+        let pid = process.pid;
         writeln!(page, "<details{}><summary>Process {pid}</summary>", if index < UNFOLDED { " open" } else { "" })?;
         for plot in &PLOTS {
             write!(page, "<figure><figcaption><b>{}</b>", plot.title)?;
@@ -47,7 +58,7 @@ pub fn page(summary: &Summary, paths: &[PathBuf]) -> Result<String> {
                 let RGBColor(red, green, blue) = trace.colour;
                 write!(page, " <span><i style='background:rgb({red},{green},{blue})'></i>{}</span>", trace.label)?;
             }
-            writeln!(page, "</figcaption>\n{}</figure>", plot.svg(series)?)?;
+            writeln!(page, "</figcaption>\n{}</figure>", plot.svg(process, series)?)?;
         }
         writeln!(page, "</details>")?;
     }

@@ -1,12 +1,17 @@
 //! `tally report`: what a ledger says, for a terminal, a script or a browser.
 
 mod cycle;
+mod findings;
+mod history;
 mod html;
+mod live;
+mod pauses;
 mod plot;
 mod series;
 mod summary;
 mod tables;
 mod trend;
+mod window;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -24,6 +29,8 @@ pub struct Options {
     /// Read only this process's records
     #[arg(long)]
     pid: Option<u64>,
+    #[command(flatten)]
+    window: window::Window,
     /// Print JSON, for scripts
     #[arg(long)]
     json: bool,
@@ -44,7 +51,7 @@ pub fn run(paths: &[PathBuf], options: &Options, out: &mut impl Write) -> Result
     if let Some(sequence) = options.cycle {
         return cycle::run(paths, sequence, options.pid, options.json, out);
     }
-    let summary = Summary::read(paths, options.pid)?;
+    let summary = Summary::read(paths, options.pid, &options.window)?;
     if let Some(path) = &options.html {
         let name = text::printable(&path.to_string_lossy());
         std::fs::write(path, html::page(&summary, paths)?).with_context(|| format!("cannot write {name}"))?;
@@ -53,6 +60,16 @@ pub fn run(paths: &[PathBuf], options: &Options, out: &mut impl Write) -> Result
         serde_json::to_writer_pretty(&mut *out, &summary).map_err(std::io::Error::from)?;
         writeln!(out)?;
     } else {
+        for finding in &summary.findings {
+            writeln!(
+                out,
+                "{}\n  Evidence: {}\n  What to do: {}\n",
+                finding.conclusion, finding.evidence, finding.advice
+            )?;
+        }
+        for sentence in findings::absences(&summary.processes) {
+            writeln!(out, "{sentence}\n")?;
+        }
         for (label, figure) in tables::overview(&summary) {
             writeln!(out, "{label:13}{figure}")?;
         }

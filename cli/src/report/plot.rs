@@ -5,6 +5,8 @@ use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
 use plotters::prelude::*;
 
 use super::series::{Peaks, Series};
+use super::summary::ProcessSummary;
+use crate::text::{duration, time_of_day};
 
 const MIB: f64 = (1 << 20) as f64;
 
@@ -15,6 +17,7 @@ const FLOOR: f64 = 1e-3;
 const SKY: RGBColor = RGBColor(86, 180, 233);
 const NAVY: RGBColor = RGBColor(0, 114, 178);
 const RUST: RGBColor = RGBColor(213, 94, 0);
+const GREEN: RGBColor = RGBColor(0, 158, 115);
 const GREY: RGBColor = RGBColor(110, 110, 110);
 
 pub struct Trace {
@@ -34,7 +37,7 @@ pub struct Plot {
 
 pub const PLOTS: [Plot; 3] = [
     Plot {
-        title: "Heap, MiB",
+        title: "Slots, MiB",
         unit: MIB,
         logarithmic: false,
         traces: &[
@@ -45,10 +48,14 @@ pub const PLOTS: [Plot; 3] = [
         ],
     },
     Plot {
-        title: "Resident memory, MiB",
+        title: "Buffers and resident memory, MiB",
         unit: MIB,
         logarithmic: false,
-        traces: &[Trace { label: "RSS", colour: NAVY, joined: true, value: |peaks| Some(peaks.rss) }],
+        traces: &[
+            Trace { label: "RSS", colour: GREY, joined: true, value: |peaks| Some(peaks.rss) },
+            Trace { label: "buffers after", colour: NAVY, joined: true, value: |peaks| Some(peaks.buffers) },
+            Trace { label: "buffers at a major", colour: RUST, joined: false, value: |peaks| peaks.major_buffers },
+        ],
     },
     Plot {
         title: "Longest pause of each collection, ms (log scale)",
@@ -57,20 +64,22 @@ pub const PLOTS: [Plot; 3] = [
         traces: &[
             Trace { label: "minor", colour: SKY, joined: false, value: |peaks| peaks.minor_pause_ns },
             Trace { label: "major", colour: RUST, joined: false, value: |peaks| peaks.major_pause_ns },
+            Trace { label: "forced", colour: BLACK, joined: false, value: |peaks| peaks.forced_pause_ns },
+            Trace { label: "pause target", colour: GREEN, joined: true, value: |peaks| peaks.pause_target_ns },
         ],
     },
 ];
 
 impl Plot {
-    pub fn svg(&self, series: &Series) -> Result<String> {
+    pub fn svg(&self, process: &ProcessSummary, series: &Series) -> Result<String> {
         let values = self.traces.iter().flat_map(|trace| series.peaks().filter_map(|peaks| self.value(trace, peaks)));
         let (bottom, top) = values.fold((f64::MAX, FLOOR), |(bottom, top), y| (y.min(bottom), y.max(top)));
         if self.logarithmic {
             let decade = |y: f64| 10f64.powf(y.log10().floor());
             // A little beyond both decades, or rounding would drop their ticks.
-            self.draw(series, (decade(bottom.min(top)) * 0.95..decade(top) * 10.5).log_scale())
+            self.draw(process, series, (decade(bottom.min(top)) * 0.95..decade(top) * 10.5).log_scale())
         } else {
-            self.draw(series, 0.0..top * 1.08)
+            self.draw(process, series, 0.0..top * 1.08)
         }
     }
 
@@ -78,37 +87,45 @@ impl Plot {
         Some(((trace.value)(peaks)? as f64 / self.unit).max(FLOOR))
     }
 
-    fn draw<Y>(&self, series: &Series, y_axis: Y) -> Result<String>
+    fn draw<Y>(&self, process: &ProcessSummary, series: &Series, y_axis: Y) -> Result<String>
     where
         Y: AsRangedCoord<Value = f64, CoordDescType: ValueFormatter<f64>>,
     {
         let (start, end) = series.peaks().fold((u64::MAX, 0), |(a, b), p| (a.min(p.uptime_ns), b.max(p.uptime_ns)));
-        let (time_unit, time_label) = match end.saturating_sub(start) {
-            ..600_000_000_000 => (1e9, "uptime, seconds"),
-            600_000_000_000..18_000_000_000_000 => (60e9, "uptime, minutes"),
-            _ => (3600e9, "uptime, hours"),
+        // The axis is in microseconds of Unix time.
+        let x = |uptime_ns: u64| (process.boot_unix_ns.saturating_add(uptime_ns) / 1000) as i64;
+        let points = |trace: &Trace| -> Vec<(i64, f64)> {
+            series.peaks().filter_map(|p| Some((x(p.uptime_ns), self.value(trace, p)?))).collect()
         };
-        let points = |trace: &Trace| -> Vec<(f64, f64)> {
-            let point = |p: &Peaks| Some((p.uptime_ns as f64 / time_unit, self.value(trace, p)?));
-            series.peaks().filter_map(point).collect()
-        };
-        let (start, end) = (start as f64 / time_unit, end as f64 / time_unit);
         // An axis needs a width that its ticks can resolve, even for one point.
-        let margin = ((end - start) / 100.0).max(end * 1e-6).max(1e-3);
+        let margin = ((x(end) - x(start)) / 100).max(1000);
+        let (left, right) = ((x(start) - margin).max(0), x(end) + margin);
+        let (step, format) = tick_step(right - left);
+        let ticks = (left / step + 1..=right / step).map(|tick| tick * step).collect();
+        let clock = |us: &i64, format| time_of_day((*us as u64).saturating_mul(1000), format);
+        let time_label = format!(
+            "time of day, from {}; {} to {} of uptime",
+            clock(&x(start), "%F %Z"),
+            duration(start),
+            duration(end)
+        );
 
         let mut svg = String::new();
         {
             let area = SVGBackend::with_string(&mut svg, (920, 230)).into_drawing_area();
             let mut chart = ChartBuilder::on(&area)
                 .margin(8)
-                .margin_right(24)
+                .margin_right(44)
                 .x_label_area_size(38)
                 .y_label_area_size(56)
-                .build_cartesian_2d((start - margin).max(0.0)..end + margin, y_axis)?;
+                .build_cartesian_2d((left..right).with_key_points(ticks), y_axis)?;
+            let (warm, y) = (x(process.trends.from_ns).clamp(left, right), chart.y_range());
+            chart.draw_series([Rectangle::new([(left, y.start), (warm, y.end)], BLACK.mix(0.05).filled())])?;
             chart
                 .configure_mesh()
                 .max_light_lines(0)
                 .bold_line_style(BLACK.mix(0.08))
+                .x_label_formatter(&|us| clock(us, format))
                 .y_labels(6)
                 .y_label_formatter(&|y| ((y * 1e6).round() / 1e6).to_string())
                 .label_style(("sans-serif", 15))
@@ -126,4 +143,18 @@ impl Plot {
         }
         Ok(svg)
     }
+}
+
+/// A round step, in microseconds, that gives a few ticks over `width`; and the format that tells them apart.
+fn tick_step(width: i64) -> (i64, &'static str) {
+    const MOST_TICKS: i64 = 7;
+    const DAY: i64 = 86_400_000_000;
+    let steps: [(i64, &[i64], _); 4] = [
+        (1000, &[1, 2, 5, 10, 20, 50, 100, 200, 500], "%T%.3f"),
+        (1_000_000, &[1, 2, 5, 10, 15, 30], "%T"),
+        (60_000_000, &[1, 2, 5, 10, 15, 30, 60, 120], "%R"),
+        (DAY / 24, &[3, 6, 12], "%b %d %R"),
+    ];
+    let mut steps = steps.iter().flat_map(|&(unit, counts, format)| counts.iter().map(move |n| (n * unit, format)));
+    steps.find(|(step, _)| width / step < MOST_TICKS).unwrap_or(((width / DAY / MOST_TICKS + 1) * DAY, "%b %d %R"))
 }

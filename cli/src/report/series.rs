@@ -13,14 +13,18 @@ pub struct Peaks {
     pub used_before: u64,
     pub used_after: u64,
     pub rss: u64,
+    pub buffers: u64,
     pub major_live: Option<u64>,
+    pub major_buffers: Option<u64>,
+    pub pause_target_ns: Option<u64>,
+    pub forced_pause_ns: Option<u64>,
     pub minor_pause_ns: Option<u64>,
     pub major_pause_ns: Option<u64>,
 }
 
 impl Peaks {
     fn of(record: &Record) -> Self {
-        let major = record.kind == Kind::Major;
+        let (major, forced, buffers) = (record.kind == Kind::Major, record.is_forced(), record.buffers().max(0) as u64);
         Self {
             uptime_ns: record.end_uptime_ns,
             capacity: record.high.capacity,
@@ -28,8 +32,12 @@ impl Peaks {
             used_after: record.last_boundary().used,
             rss: record.rss,
             major_live: record.mark_end.live.filter(|_| major),
-            minor_pause_ns: (!major).then_some(record.pause_max_ns),
-            major_pause_ns: major.then_some(record.pause_max_ns),
+            buffers,
+            major_buffers: major.then_some(buffers),
+            pause_target_ns: record.pause_target_ns,
+            forced_pause_ns: forced.then_some(record.pause_max_ns),
+            minor_pause_ns: (!major && !forced).then_some(record.pause_max_ns),
+            major_pause_ns: (major && !forced).then_some(record.pause_max_ns),
         }
     }
 
@@ -40,6 +48,10 @@ impl Peaks {
             used_before: self.used_before.max(other.used_before),
             used_after: self.used_after.max(other.used_after),
             rss: self.rss.max(other.rss),
+            buffers: self.buffers.max(other.buffers),
+            major_buffers: self.major_buffers.max(other.major_buffers),
+            pause_target_ns: self.pause_target_ns.max(other.pause_target_ns),
+            forced_pause_ns: self.forced_pause_ns.max(other.forced_pause_ns),
             major_live: self.major_live.max(other.major_live),
             minor_pause_ns: self.minor_pause_ns.max(other.minor_pause_ns),
             major_pause_ns: self.major_pause_ns.max(other.major_pause_ns),

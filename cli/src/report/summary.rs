@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use hdrhistogram::Histogram;
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
+use super::findings::{self, Finding};
+use super::history::History;
+use super::live::{Fit, Live};
+use super::pauses::{Cost, Pauses};
 use super::series::Series;
-use super::trend::{Fit, Trend};
+use super::trend::Trends;
+use super::window::{Extent, Window};
 use crate::ledger::processes::{Placement, Process, Processes, Totals};
 use crate::ledger::reader::{self, Skipped};
 use crate::ledger::record::{Cause, Kind, MajorBy, Record};
@@ -18,30 +22,17 @@ pub const PLOTTED_LIMIT: usize = 64;
 
 #[derive(Serialize)]
 pub struct Summary {
+    pub findings: Vec<Finding>,
     pub total: Work,
-    /// The longest pause of each collection. A record does not list the others.
+    pub automatic: Cost,
+    pub forced: Cost,
+    /// By the wall clock, and in CPU time.
     pub longest_pause: Pauses,
+    pub longest_own_pause: Pauses,
     pub causes: Vec<CauseCount>,
     pub processes: Vec<ProcessSummary>,
     pub missing_records: u64,
     pub skipped: Skipped,
-}
-
-#[derive(Serialize)]
-pub struct Pauses {
-    pub all: Option<Percentiles>,
-    pub minor: Option<Percentiles>,
-    pub major: Option<Percentiles>,
-}
-
-#[derive(Serialize)]
-pub struct Percentiles {
-    pub collections: u64,
-    pub p50_ns: u64,
-    pub p90_ns: u64,
-    pub p99_ns: u64,
-    pub p999_ns: u64,
-    pub max_ns: u64,
 }
 
 #[derive(Serialize)]
@@ -61,7 +52,22 @@ pub struct ProcessSummary {
     pub work: Work,
     pub pause_max_ns: u64,
     pub peak_rss_bytes: u64,
-    pub live: Option<Trend>,
+    pub live: Option<Live>,
+    pub trends: Trends,
+    pub automatic: Cost,
+    pub forced: Cost,
+    pub boot_unix_ns: u64,
+    /// The last that the log records.
+    pub pause_target_ns: Option<u64>,
+    /// The evidence for findings. What a log does not record is 0.
+    pub memory_limit_bytes: u64,
+    pub limited_ns: u64,
+    pub stacks_scanned: u64,
+    pub peak_threads: u64,
+    pub minor_marking_ns: u64,
+    pub promoted_and_died_bytes: u64,
+    /// The majors that the old generation's growth started.
+    pub majors_for_growth: Cost,
     #[serde(skip)]
     pub series: Option<Box<Series>>,
 }
@@ -117,7 +123,17 @@ struct Gathered {
     moved: u64,
     pause_max_ns: u64,
     peak_rss: u64,
+    peak_threads: u64,
+    minor_marking_ns: u64,
+    automatic: Cost,
+    forced: Cost,
+    majors_for_growth: Cost,
+    /// The latest of each, after the sequence of its record.
+    boot_ns: (u64, u64),
+    pause_target_ns: Option<(u64, u64)>,
+    memory_limit: Option<(u64, u64)>,
     live: Fit,
+    history: History,
     series: Option<Box<Series>>,
 }
 
@@ -130,6 +146,19 @@ impl Gathered {
         if let (Kind::Major, Some(live)) = (record.kind, record.mark_end.live) {
             self.live.add(record.end_uptime_ns, live);
         }
+        if record.kind == Kind::Minor {
+            self.minor_marking_ns = self.minor_marking_ns.saturating_add(record.cpu_ns.mark);
+        }
+        if record.is_forced() { &mut self.forced } else { &mut self.automatic }.add(record);
+        if record.major_by == Some(MajorBy::Oldgen) && !record.is_forced() {
+            self.majors_for_growth.add(record);
+        }
+        let dated = |setting: Option<u64>| Some((record.sequence, setting.filter(|&value| value > 0)?));
+        self.boot_ns = self.boot_ns.max((record.sequence, record.boot_ns()));
+        self.pause_target_ns = self.pause_target_ns.max(dated(record.pause_target_ns));
+        self.memory_limit = self.memory_limit.max(dated(record.memory_limit));
+        self.peak_threads = self.peak_threads.max(record.threads.unwrap_or(0));
+        self.history.add(record);
         self.moved = self.moved.saturating_add(record.moved());
         self.pause_max_ns = self.pause_max_ns.max(record.pause_max_ns);
         self.peak_rss = self.peak_rss.max(record.rss);
@@ -138,12 +167,12 @@ impl Gathered {
         }
     }
 
-    fn summarise(self, process: &Process) -> ProcessSummary {
+    fn summarise(self, process: &Process, window: &Window) -> ProcessSummary {
         let (first, last) = (process.first(), process.last());
         // A forked child inherits its parent's totals, and a rotated log lacks its start. Both are measured from the
         // close of their first record, and only a whole log from boot.
-        let (from, moved_before) =
-            if first.sequence == 0 { (Totals::default(), 0) } else { (first.totals, first.moved) };
+        let (from, moved_before, live_before) =
+            if first.sequence == 0 { (Totals::default(), 0, 0) } else { (first.totals, first.moved, first.live) };
         let rise = |total: fn(&Totals) -> u64| total(&last.totals).saturating_sub(total(&from));
         let work = Work {
             minors: self.minors,
@@ -155,60 +184,49 @@ impl Gathered {
             malloc_bytes: rise(|totals| totals.malloc_allocated),
             ..Work::default()
         };
+        let is_warm = window.starts_after(self.boot_ns.1);
         ProcessSummary {
             pid: process.pid,
             first_sequence: first.sequence,
             last_sequence: last.sequence,
-            work: work.with_rates(),
             pause_max_ns: self.pause_max_ns,
             peak_rss_bytes: self.peak_rss,
-            live: self.live.trend(),
+            live: self.live.live(),
+            trends: Trends::of(&self.history, from.end_uptime_ns, last.totals.end_uptime_ns, is_warm),
+            automatic: self.automatic,
+            forced: self.forced,
+            boot_unix_ns: self.boot_ns.1,
+            pause_target_ns: self.pause_target_ns.map(|(_, ns)| ns),
+            memory_limit_bytes: self.memory_limit.map_or(0, |(_, bytes)| bytes),
+            limited_ns: rise(|totals| totals.limited_time_ns),
+            stacks_scanned: rise(|totals| totals.stacks_scanned),
+            peak_threads: self.peak_threads,
+            minor_marking_ns: self.minor_marking_ns,
+            promoted_and_died_bytes: work.promoted_bytes.saturating_sub(last.live.saturating_sub(live_before)),
+            majors_for_growth: self.majors_for_growth,
+            work: work.with_rates(),
             series: self.series,
         }
     }
 }
 
-/// Durations to three significant figures, and their exact maximum.
-struct Distribution {
-    histogram: Histogram<u64>,
-    max_ns: u64,
-}
-
-impl Distribution {
-    fn new() -> Self {
-        Self { histogram: Histogram::new_with_max(u64::MAX, 3).expect("the bounds are valid"), max_ns: 0 }
-    }
-
-    fn add(&mut self, ns: u64) {
-        self.histogram.saturating_record(ns);
-        self.max_ns = self.max_ns.max(ns);
-    }
-
-    fn percentiles(&self) -> Option<Percentiles> {
-        let at = |quantile| self.histogram.value_at_quantile(quantile).min(self.max_ns);
-        (!self.histogram.is_empty()).then(|| Percentiles {
-            collections: self.histogram.len(),
-            p50_ns: at(0.5),
-            p90_ns: at(0.9),
-            p99_ns: at(0.99),
-            p999_ns: at(0.999),
-            max_ns: self.max_ns,
-        })
-    }
-}
-
 impl Summary {
-    /// Reads the records of `pid`, or all of them.
-    pub fn read(paths: &[PathBuf], pid: Option<u64>) -> Result<Self> {
+    /// Reads the records of `pid`, or all of them, that `window` holds.
+    pub fn read(paths: &[PathBuf], pid: Option<u64>, window: &Window) -> Result<Self> {
         let mut processes = Processes::default();
         let mut gathered: Vec<Gathered> = Vec::new();
-        let (mut all, mut minor, mut major) = (Distribution::new(), Distribution::new(), Distribution::new());
+        let (mut longest_pause, mut longest_own_pause) = (Pauses::default(), Pauses::default());
+        let mut extent = Extent::default();
         let mut causes = BTreeMap::new();
         let mut repeated = 0;
-        let skipped = reader::read(paths, |at, entry| {
+        let skipped = reader::read::<Record>(paths, |at, entry| {
             let Some(record) = entry.ok().filter(|record| pid.is_none_or(|pid| pid == record.pid)) else {
                 return Ok(());
             };
+            extent.add(record);
+            if !window.holds(record) {
+                return Ok(());
+            }
             let (index, Placement::New(_)) = processes.place(at, record)? else {
                 repeated += 1;
                 return Ok(());
@@ -217,21 +235,27 @@ impl Summary {
                 gathered.push(Gathered { series: (index < PLOTTED_LIMIT).then(Box::default), ..Gathered::default() });
             }
             gathered[index].add(record);
-            all.add(record.pause_max_ns);
-            if record.kind == Kind::Minor { &mut minor } else { &mut major }.add(record.pause_max_ns);
+            longest_pause.add(record, record.pause_max_ns);
+            longest_own_pause.add(record, record.own_pause_max_ns());
             *causes.entry((record.kind, record.cause, record.major_by)).or_insert(0) += 1;
             Ok(())
         })?;
-        ensure!(!gathered.is_empty(), "no record has pid {}", pid.unwrap_or_default());
+        let extent = extent.describe().with_context(|| format!("no record has pid {}", pid.unwrap_or_default()))?;
+        ensure!(!gathered.is_empty(), "--since and --until leave no record; they run {extent}");
 
         let gaps = processes.all.iter().flat_map(Process::gaps);
         let missing_records = gaps.fold(0, |sum, (a, b)| (b.sequence - a.sequence - 1).saturating_add(sum));
-        let mut processes: Vec<_> = gathered.into_iter().zip(&processes.all).map(|(g, p)| g.summarise(p)).collect();
+        let mut processes: Vec<_> =
+            gathered.into_iter().zip(&processes.all).map(|(g, p)| g.summarise(p, window)).collect();
         processes.sort_by_key(|process| process.pid);
         let causes = causes.into_iter();
         Ok(Self {
             total: processes.iter().fold(Work::default(), |sum, process| sum.plus(&process.work)).with_rates(),
-            longest_pause: Pauses { all: all.percentiles(), minor: minor.percentiles(), major: major.percentiles() },
+            findings: findings::of(&processes),
+            automatic: processes.iter().fold(Cost::default(), |sum, process| sum.plus(&process.automatic)),
+            forced: processes.iter().fold(Cost::default(), |sum, process| sum.plus(&process.forced)),
+            longest_pause,
+            longest_own_pause,
             causes: causes
                 .map(|((kind, cause, major_by), collections)| CauseCount { kind, cause, major_by, collections })
                 .collect(),

@@ -1,8 +1,10 @@
 //! A summary in words and tables, for the terminal and the page alike.
 
+use super::pauses::{Cost, Pauses};
 use super::summary::{ProcessSummary, Summary};
+use super::trend::Trend;
 use crate::ledger::record::spelling;
-use crate::text::{bytes, counted, duration};
+use crate::text::{bytes, counted, duration, percent, signed_rate};
 
 /// The most processes that a table lists. `--json` has them all.
 const LISTED_LIMIT: usize = 200;
@@ -22,10 +24,6 @@ impl Table {
 
 fn or_dash<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
     value.map_or("-".into(), show)
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.1}%", share * 100.0)
 }
 
 fn rate(bytes_per_second: Option<u64>) -> String {
@@ -57,15 +55,23 @@ pub fn overview(summary: &Summary) -> Vec<(&'static str, String)> {
     lines
 }
 
-pub fn tables(summary: &Summary) -> [Table; 4] {
-    let pauses = &summary.longest_pause;
-    let pauses = [("minor", &pauses.minor), ("major", &pauses.major), ("all", &pauses.all)];
-    let pauses = pauses.into_iter().filter_map(|(kind, found)| {
-        let found = found.as_ref()?;
+fn pause_table(title: &str, pauses: &Pauses) -> Table {
+    let kinds = [("minor", &pauses.automatic_minor), ("major", &pauses.automatic_major), ("forced", &pauses.forced)];
+    let rows = kinds.into_iter().chain([("all", &pauses.all)]).filter_map(|(kind, distribution)| {
+        let found = distribution.percentiles()?;
         let [p50, p90, p99, p999, max] =
             [found.p50_ns, found.p90_ns, found.p99_ns, found.p999_ns, found.max_ns].map(duration);
         Some([kind.into(), found.collections.to_string(), p50, p90, p99, p999, max])
     });
+    Table::new(title, ["kind", "count", "p50", "p90", "p99", "p99.9", "max"], rows)
+}
+
+fn cost_row((name, cost): (&str, &Cost)) -> [String; 4] {
+    [name.into(), cost.collections.to_string(), duration(cost.cpu_ns), duration(cost.descheduled_ns)]
+}
+
+pub fn tables(summary: &Summary) -> [Table; 6] {
+    let costs = [("automatic", &summary.automatic), ("forced", &summary.forced)].map(cost_row);
     let collections = (summary.total.minors + summary.total.majors) as f64;
     let causes = summary.causes.iter().map(|row| {
         let share = percent(row.collections as f64 / collections);
@@ -77,17 +83,19 @@ pub fn tables(summary: &Summary) -> [Table; 4] {
         all => format!("Processes (the first {LISTED_LIMIT} of {all}; --json has them all)"),
     };
     [
-        Table::new("Longest pause of each collection", ["kind", "count", "p50", "p90", "p99", "p99.9", "max"], pauses),
+        Table::new(
+            "Memory after warm-up: the last size, and the trend",
+            ["pid", "from", "live slots", "trend", "buffers", "trend", "RSS", "trend", "measured at"],
+            listed().map(trend_row),
+        ),
+        Table::new("Time in collections", ["", "count", "own time", "descheduled"], costs),
+        pause_table("Longest pause of each collection, by the wall clock", &summary.longest_pause),
+        pause_table("Longest pause of each collection, in its own time", &summary.longest_own_pause),
         Table::new("Causes", ["kind", "cause", "major by", "count", "share"], causes),
         Table::new(
             &processes,
             ["pid", "sequence", "covered", "in GC", "max pause", "allocated", "promoted", "peak RSS"],
             listed().map(process_row),
-        ),
-        Table::new(
-            "Live size, as majors measured it",
-            ["pid", "majors", "first", "last", "peak", "trend"],
-            listed().map(live_row),
         ),
     ]
 }
@@ -105,15 +113,19 @@ fn process_row(process: &ProcessSummary) -> [String; 8] {
     ]
 }
 
-fn live_row(process: &ProcessSummary) -> [String; 6] {
-    let live = process.live.as_ref();
-    let signed = |slope: i64| format!("{}{}", if slope < 0 { '-' } else { '+' }, rate(Some(slope.unsigned_abs())));
+fn trend_row(process: &ProcessSummary) -> [String; 9] {
+    let trends = &process.trends;
+    let size = |trend: Option<Trend>| or_dash(trend, |trend| bytes(trend.last_bytes.max(0) as u64));
+    let slope = |trend: Option<Trend>| or_dash(trend, |trend| signed_rate(trend.bytes_per_second));
     [
         process.pid.to_string(),
-        process.work.majors.to_string(),
-        or_dash(live, |live| bytes(live.first_bytes)),
-        or_dash(live, |live| bytes(live.last_bytes)),
-        or_dash(live, |live| bytes(live.peak_bytes)),
-        or_dash(live.and_then(|live| live.bytes_per_second), signed),
+        duration(trends.from_ns),
+        size(trends.slots),
+        slope(trends.slots),
+        size(trends.buffers),
+        slope(trends.buffers),
+        size(trends.rss),
+        slope(trends.rss),
+        if trends.at_majors { "majors" } else { "minors" }.into(),
     ]
 }

@@ -7,5 +7,6 @@ mod doctor;
 mod install;
 mod ledgers;
 mod messy_logs;
+mod profiles;
 mod report;
 mod sandbox;

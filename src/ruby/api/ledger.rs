@@ -63,7 +63,7 @@ pub extern "C" fn tally_ledger_fields(entry: &LedgerEntry, out: &mut LedgerField
 /// Room for the longest record. C zeroes it.
 #[repr(C)]
 pub struct LedgerFields {
-    pub fields: [LedgerField; 96],
+    pub fields: [LedgerField; 104],
 }
 
 fn flatten(key: &'static CStr, value: &Value, out: &mut std::slice::IterMut<LedgerField>) {

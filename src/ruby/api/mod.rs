@@ -3,6 +3,7 @@
 //! Each function copies plain data in or out and returns. The C side makes the Ruby objects afterwards, so nothing
 //! raises through a Rust frame or while a lock is held.
 
+mod info;
 mod ledger;
 mod pauses;
 mod profiler;

@@ -51,6 +51,7 @@ module DeepCalls
 
     def stat = GC::Tally.stat
     def pages = GC::Tally.pages
+    def info = GC::Tally.info
     def pauses = GC::Tally.pauses
     def cycles = GC::Tally.cycles(limit: 2)
     def scoped_stat = GC.stat(scope: :global)

@@ -3,7 +3,9 @@
 # The identities of GC.stat and of the ledger. Each check returns those that are broken, so Ractors can use it too.
 module Identities
   BOUNDARIES = %i[mark_start mark_end sweep_end compact_start compact_end].freeze
-  RISING = %i[end_uptime_ns total_time_ns outside_time_ns malloc_allocated malloc_freed promoted].freeze
+  PAUSE_TIMES = %i[pause_max_cpu_ns pause_max_ns pause_total_ns].freeze
+  RISING = %i[end_uptime_ns total_time_ns outside_time_ns malloc_allocated malloc_freed promoted limited_time_ns
+              stacks_scanned].freeze
 
   extend self # rubocop:disable Style/ModuleFunction -- Tests include it, and Ractors call it.
 
@@ -58,7 +60,7 @@ module Identities
       mark_end: marked[:used] == marked[:live] + marked[:garbage] + marked[:pending],
       sweep_end: record[:sweep_end][:garbage].zero?,
       rising: rising?(heaps, %i[allocated reclaimed]),
-      pauses: record[:pauses].positive? && record[:pause_max_ns] <= record[:pause_total_ns],
+      pauses: record[:pauses].positive? && record.values_at(*PAUSE_TIMES).then { |times| times == times.sort },
       times: record[:outside_time_ns] <= record[:total_time_ns] && record[:uptime_ns] <= record[:end_uptime_ns]
     )
   end

@@ -2,6 +2,9 @@
 //!
 //! The settings and the limit are asked of the loaded collector, so they cannot differ from what it does.
 
+mod log;
+mod variables;
+
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -10,6 +13,7 @@ use anyhow::Result;
 use crate::host::{self, Host, LIBRARY_VARIABLE, NAME};
 use crate::library::Library;
 use crate::text::{bytes, counted, duration, printable};
+use variables::Stranger;
 
 struct Findings<'a, W> {
     out: &'a mut W,
@@ -23,6 +27,10 @@ impl<W: Write> Findings<'_, W> {
 
     fn good(&mut self, text: &str) -> io::Result<()> {
         self.line("ok", text)
+    }
+
+    fn note(&mut self, text: &str) -> io::Result<()> {
+        self.line("note", text)
     }
 
     fn problem(&mut self, text: &str, remedy: &str) -> io::Result<()> {
@@ -86,10 +94,11 @@ fn examine_library(host: &Host, path: &Path, findings: &mut Findings<impl Write>
 
 /// Starts Ruby under tally, and returns whether that worked.
 fn try_loading(host: &Host, findings: &mut Findings<impl Write>) -> Result<bool> {
-    let output = host::evaluate(&host.ruby, Some(NAME), include_str!("doctor.rb"))?;
+    let output = host::evaluate(&host.ruby, Some(NAME), include_str!("questions.rb"))?;
     let answer = String::from_utf8_lossy(&output.stdout);
     let answer: Vec<_> = answer.split('\0').collect();
-    let (true, &[NAME, pause_target_ns, limit, limit_bytes]) = (output.status.success(), &answer[..]) else {
+    let (true, &[NAME, pause_target_ns, limit, limit_bytes, ref more @ ..]) = (output.status.success(), &answer[..])
+    else {
         let why = match output.status.success() {
             true => format!("it runs the collector `{}`", answer[0]),
             false => host::complaint(&output),
@@ -110,10 +119,68 @@ fn try_loading(host: &Host, findings: &mut Findings<impl Write>) -> Result<bool>
         }
         (_, size) => format!("The memory limit is {} of RSS for each process.", bytes(size)),
     })?;
+    if let &[rss, scanning, safe, known, log] = more {
+        examine_limit(limit, limit_bytes.parse()?, rss.parse()?, findings)?;
+        examine_scanning(host, scanning, safe.parse()?, findings)?;
+        examine_names(&known.split(' ').collect::<Vec<_>>(), findings)?;
+        examine_log(log, findings)?;
+    }
     for warning in String::from_utf8_lossy(&output.stderr).lines().filter_map(|line| line.strip_prefix("tally: ")) {
         findings.problem(&format!("tally warns: {warning}"), "Correct that, as docs/settings.md describes.")?;
     }
     Ok(true)
+}
+
+/// `rss` is that of a Ruby that has loaded nothing.
+fn examine_limit(setting: &str, limit: u64, rss: u64, findings: &mut Findings<impl Write>) -> io::Result<()> {
+    if limit == 0 || limit >= rss {
+        return Ok(());
+    }
+    let remedy = match setting.ends_with('%') {
+        true => "Raise TALLY_MEMORY_LIMIT, or the container's limit.",
+        false => "A size with no unit is in bytes. Give TALLY_MEMORY_LIMIT a larger one, such as 512M.",
+    };
+    let text = format!("No process can keep to a limit of {}: Ruby takes {} to start.", bytes(limit), bytes(rss));
+    findings.problem(&text, remedy)
+}
+
+fn examine_scanning(host: &Host, scanning: &str, safe: bool, findings: &mut Findings<impl Write>) -> io::Result<()> {
+    match scanning {
+        "all" => findings.good("tally scans objects inline."),
+        "partial" => findings.note(&format!(
+            "tally was not verified on Ruby {}, so it scans internal objects and idle fibers the slow way.",
+            host.version
+        )),
+        _ if safe => findings.note("TALLY_SAFE is on, so scanning is slow and majors are not sliced."),
+        _ => findings.problem(
+            "tally has fallen back to slow scanning: this Ruby's objects are not laid out as the library expects.",
+            "Build the library against this very Ruby, and run `tally install`. If that does not help, report it.",
+        ),
+    }
+}
+
+fn examine_names(known: &[&str], findings: &mut Findings<impl Write>) -> io::Result<()> {
+    let mut names: Vec<_> = std::env::vars_os().map(|(name, _)| name.to_string_lossy().into_owned()).collect();
+    names.sort();
+    names.iter().try_for_each(|name| match variables::examine(name, known) {
+        Some(Stranger::Misspelt(setting)) => findings
+            .problem(&format!("{name:?} is not a setting, so tally ignores it."), &format!("Did you mean {setting}?")),
+        Some(Stranger::Unknown) => findings.note(&format!("{name:?} is not one of tally's settings.")),
+        None => Ok(()),
+    })
+}
+
+fn examine_log(setting: &str, findings: &mut Findings<impl Write>) -> io::Result<()> {
+    if setting.is_empty() {
+        return Ok(());
+    }
+    match log::try_writing(setting) {
+        Ok(()) => findings.good(&format!("The ledger can be written to {setting}.")),
+        Err(error) => findings.problem(
+            &format!("The ledger cannot be written to {setting}: {error}."),
+            "Point TALLY_LOG at a file in a directory that exists, and that this user may write to; or at stderr.",
+        ),
+    }
 }
 
 /// Returns whether the environment selects tally.

@@ -1,0 +1,114 @@
+# frozen_string_literal: true
+
+require "prometheus/client"
+require_relative "prometheus/client"
+require_relative "prometheus/mmap_client"
+require_relative "prometheus/totals"
+
+module Tally
+  # Publishes the collector's counters and pause histogram through the prometheus-client gem, or GitLab's fork of it.
+  #
+  #   Tally::Prometheus.start
+  #
+  # A scrape reaches one worker, which cannot ask the others. So a thread in each process adds what has happened
+  # since it last looked to the client's shared store. A forked child inherits its parent's totals, and starts from them.
+  class Prometheus
+    # Follows the program into each child.
+    module Forking
+      def _fork = super.tap { |pid| Prometheus.current&.forked if pid.zero? }
+
+      # The parent exits, so what it had not published is the child's.
+      def daemon(...) = super.tap { Prometheus.current&.resume }
+    end
+
+    class << self
+      attr_reader :current
+
+      # Registers the metrics and publishes them every `interval` seconds, and at exit. A second call does nothing.
+      def start(registry: ::Prometheus::Client.registry, interval: 5)
+        return current if current
+        raise ArgumentError, "interval must be a positive number of seconds" unless interval.is_a?(Numeric) && interval.positive?
+
+        exporter = @current = new(registry, interval)
+        Process.singleton_class.prepend(Forking)
+        at_exit { exporter.finish }
+        exporter.tap(&:resume)
+      end
+
+      private :new
+    end
+
+    def initialize(registry, interval)
+      # The two gems define the same constants, with different methods.
+      @client = (::Prometheus::Client.respond_to?(:configuration) ? MmapClient : Client).new(registry)
+      @interval = interval
+      @lock = Mutex.new
+      @published = {}
+      @levels_are_set = false
+      Totals.declare(@client)
+    end
+
+    # Publishes this process's figures now.
+    def update
+      @lock.synchronize do
+        publish_totals
+        Totals.levels.each { |name, value| @client.set(name, value) }
+        @levels_are_set = true
+      end
+      nil
+    end
+
+    def forked
+      @published = Totals.read
+      @levels_are_set = false
+      resume
+    end
+
+    def resume
+      thread = Thread.new { loop { guarded { update } if sleep(@interval) } }
+      thread.name = "tally-prometheus"
+      # Puma warns of threads that were started before it forks, unless they say this.
+      thread.thread_variable_set(:fork_safe, true)
+      nil
+    end
+
+    # The store outlives the process, whose memory should no longer count.
+    def finish
+      guarded do
+        @lock.synchronize do
+          publish_totals
+          Totals.levels.each_key { |name| @client.set(name, 0) } if @levels_are_set
+        end
+      end
+    end
+
+    private
+
+    # Each series is marked off as it goes, so a store that fails half way gets nothing twice.
+    def publish_totals
+      Totals.read.each do |series, total|
+        name, labels = series
+        before = @published[series]
+        next if total == before
+
+        if total.is_a?(Array)
+          *counts, seconds = total.zip(before || []).map { |now, earlier| now - (earlier || 0) }
+          @client.observe(name, labels, counts, seconds)
+        else
+          @client.increment(name, labels, total - (before || 0))
+        end
+        @published[series] = total
+      end
+    end
+
+    def guarded
+      yield
+      nil
+    rescue StandardError => e
+      # Every later round tries again.
+      warn "Tally::Prometheus: #{e.class}: #{e.message.inspect}" unless @warned
+      @warned = true
+      nil
+    end
+  end
+end

@@ -1,0 +1,40 @@
+# frozen_string_literal: true
+
+require "json"
+require_relative "meter"
+
+module Tally
+  # Measures each of Sidekiq's jobs as Tally::Middleware does a request.
+  #
+  #   config.server_middleware { |chain| chain.prepend Tally::SidekiqMiddleware, ->(sample, job) { ... } }
+  #
+  # Without a reporter, each sample goes to standard error as a line of JSON.
+  class SidekiqMiddleware
+    def initialize(reporter = nil)
+      @reporter = reporter || ->(sample, _job) { $stderr.write("#{JSON.generate(sample)}\n") }
+    end
+
+    def call(_instance, job, _queue)
+      meter = Meter.new("job")
+      yield
+    ensure
+      report(meter, job) if meter
+    end
+
+    private
+
+    def report(meter, job)
+      @reporter.call(meter.sample, job)
+    rescue StandardError => e
+      # An error here would make Sidekiq run a finished job again.
+      complain(e)
+    end
+
+    def complain(error)
+      $stderr.write("Tally::SidekiqMiddleware: #{error.class}: #{error.message.inspect}\n")
+    rescue IOError, SystemCallError
+      # Standard error is what failed.
+      nil
+    end
+  end
+end

@@ -88,6 +88,9 @@ enum TallySetting
   TALLY_SETTING_SAFE,
   TALLY_SETTING_ALLOW_FULL_MARK,
   TALLY_SETTING_TORTURE,
+  TALLY_SETTING_PROFILE,
+  TALLY_SETTING_PROFILE_INTERVAL,
+  TALLY_SETTING_PROFILE_PERIOD,
 };
 #if __STDC_VERSION__ >= 202311L
 typedef enum TallySetting TallySetting;
@@ -109,6 +112,11 @@ typedef enum TallyState TallyState;
 #else
 typedef uint8_t TallyState;
 #endif // __STDC_VERSION__ >= 202311L
+
+/**
+ * Texts, each with an amount.
+ */
+typedef struct TallyAnswer TallyAnswer;
 
 typedef struct TallyPromotion TallyPromotion;
 
@@ -475,6 +483,13 @@ typedef struct TallyZombie {
   size_t finalizers;
 } TallyZombie;
 
+typedef struct TallyAnswerRow {
+  const uint8_t *text;
+  size_t len;
+  uint64_t count;
+  uint64_t bytes;
+} TallyAnswerRow;
+
 typedef struct TallyGeometry {
   size_t page_bytes;
   size_t bitmap_bytes;
@@ -663,6 +678,33 @@ bool tally_zombies_wait(const struct TallySpace *space);
  */
 bool tally_zombie_take(const struct TallySpace *space, struct TallyZombie *out);
 
+/**
+ * Returns false after the last row.
+ */
+bool tally_answer_row(const struct TallyAnswer *answer, size_t index, struct TallyAnswerRow *out);
+
+void tally_answer_free(struct TallyAnswer *_answer);
+
+/**
+ * The bytes of a profile's file, or null if the profile is off.
+ */
+struct TallyAnswer *tally_heap_profile(const struct TallySpace *space);
+
+/**
+ * The path to `obj`, or null if nothing holds it.
+ */
+struct TallyAnswer *tally_why(const struct TallySpace *space, TallyObj obj);
+
+/**
+ * Collects, and then gives a row for each class's name, the largest first.
+ */
+struct TallyAnswer *tally_census(const struct TallySpace *space);
+
+/**
+ * The postponed job.
+ */
+void tally_survey_slice(const struct TallySpace *space);
+
 struct TallyGeometry tally_geometry(void);
 
 /**
@@ -694,12 +736,17 @@ void tally_space_close(const struct TallySpace *space, bool free);
 void tally_probe_layouts(const struct TallySpace *space, const struct TallySample *samples, size_t count);
 
 /**
- * A slot with no header yet, or 0 if memory has run out.
+ * A slot for an object with these `flags` and `klass`, with no header yet; or 0 if memory has run out.
  *
  * # Safety
  * `cache` is the calling Ractor's.
  */
-size_t tally_allocate(const struct TallySpace *space, const void *cache, size_t class_, struct TallyAllocation what);
+size_t tally_allocate(const struct TallySpace *space,
+                      const void *cache,
+                      size_t class_,
+                      struct TallyAllocation what,
+                      size_t flags,
+                      size_t klass);
 
 void tally_copy_protection(const struct TallySpace *space, TallyObj copy, TallyObj original);
 

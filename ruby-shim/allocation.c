@@ -76,7 +76,7 @@ allocate_slowly(TallySpace *space, void *cache, VALUE klass, VALUE flags, bool w
         .group = (uint8_t)(klass * UINT64_C(0x9e3779b97f4a7c15) >> 56),
         .is_interrupted = current_slow_types() != NATIVE_TYPES,
     };
-    VALUE slot = tally_allocate(space, cache, class_index, allocation);
+    VALUE slot = tally_allocate(space, cache, class_index, allocation, flags, klass);
     if (!slot) rb_memerror();
     return with_header(slot, klass, flags);
 }

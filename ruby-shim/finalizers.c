@@ -10,6 +10,8 @@ RUBY_EXPORTS void rb_gc_unset_pending_interrupt(void);
 static rb_postponed_job_handle_t job;
 /* Set while any thread is running finalizers. */
 static bool running;
+/* That thread, or 0. */
+static VALUE runner;
 
 static void
 store(TallySpace *space, VALUE obj, VALUE callables)
@@ -100,10 +102,18 @@ finalizers_run(TallySpace *space)
     /* Another Ractor may queue one just as this thread is finishing, and find the claim taken. */
     while (tally_zombies_wait(space) && claim()) {
         rb_gc_set_pending_interrupt();
+        __atomic_store_n(&runner, rb_thread_current(), __ATOMIC_RELAXED);
         drain_zombies(space);
+        __atomic_store_n(&runner, 0, __ATOMIC_RELAXED);
         rb_gc_unset_pending_interrupt();
         release();
     }
+}
+
+bool
+finalizers_run_in_this_thread(void)
+{
+    return __atomic_load_n(&runner, __ATOMIC_RELAXED) == rb_thread_current();
 }
 
 /* For use in a postponed job, which would swallow an exception that another thread sent. Those are held back by a mask

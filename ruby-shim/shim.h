@@ -19,6 +19,7 @@ void shim_each_objects(void *objspace, int (*visit)(void *, void *, size_t, void
 void allocation_init(void);
 void finalizers_init(void);
 void finalizers_run(TallySpace *space);
+bool finalizers_run_in_this_thread(void);
 void finalizers_let_threads_run(void);
 void waking_init(void);
 void weak_maps_init(void);

@@ -25,6 +25,7 @@ void rb_gc_vm_barrier(void);
 void *rb_gc_get_ractor_newobj_cache(void);
 int ruby_thread_has_gvl_p(void);
 const char *rb_obj_info(VALUE obj);
+size_t rb_obj_memsize_of(VALUE obj);
 #pragma GCC visibility pop
 
 /* Why the collector is being entered. */
@@ -67,6 +68,27 @@ bool shim_can_change_class(VALUE obj, size_t class_index);
 void shim_object_moved(VALUE from, VALUE to, size_t class_index, size_t slot_size, bool class_changed);
 void shim_begin_updating(void);
 void shim_finish_updating(void *objspace);
+
+/* Names for the heap profile. None of these five allocates. */
+struct shim_frame {
+    /* A module, or 0. */
+    VALUE owner;
+    bool is_singleton;
+    /* Strings, or nil. */
+    VALUE label, path;
+};
+struct shim_frame shim_frame_parts(VALUE frame);
+const char *shim_string_bytes(VALUE string, size_t *len);
+bool shim_is_named(VALUE module);
+/* The name of `module`, or else of its nearest superclass that has one, or else nil. */
+VALUE shim_nearest_name(VALUE module, bool *is_own);
+bool shim_is_thread_or_fiber(VALUE data);
+
+/* These two may run Ruby code, but raise nothing, and give nil if they fail. `root` is 0 for the VM's own roots. */
+VALUE shim_origin_name(VALUE root, VALUE first, bool is_main_ractor);
+VALUE shim_top_binding(void);
+/* Has `tally_survey_slice` called. The caller holds the VM lock. */
+void shim_schedule_survey(void);
 
 #if TALLY_RUBY >= 41
 void shim_note_thread_of_pause(void);

@@ -28,6 +28,8 @@ pub mod compact;
 
 pub mod verify;
 
+pub mod profile;
+
 pub mod local;
 
 pub mod major;

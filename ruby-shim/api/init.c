@@ -8,6 +8,7 @@ tally_api_init(void)
     api_init_stat(tally_module);
     api_init_stat_heap();
     api_init_latest();
+    api_init_leaks(tally_module);
     api_init_profiler();
     api_init_tally(tally_module);
 }

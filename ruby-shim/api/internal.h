@@ -13,6 +13,7 @@
 void api_init_stat(VALUE tally_module);
 void api_init_stat_heap(void);
 void api_init_latest(void);
+void api_init_leaks(VALUE tally_module);
 void api_init_profiler(void);
 void api_init_tally(VALUE tally_module);
 

@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::heap::{Heap, SizeClass};
-use crate::units::{BLOCK_BYTES, BlockId, GRANULE_SHIFT, MAX_CLASSES, Natives, Obj, WORDS};
+use crate::units::{BLOCK_BYTES, BlockId, GRANULE_SHIFT, MAX_CLASSES, Natives, Obj, WORDS, bits};
 
 /// So many native objects make a checkpoint, which bounds the memory and the descriptors that they can take between
 /// two. It is prime, so that a program which makes a few kinds in turn has each of them sampled.
@@ -32,6 +32,9 @@ struct Lane {
     word: Cell<usize>,
     /// How many free slots the block had.
     adopted: Cell<u16>,
+    /// Free slots that are kept out of `free`, so that the cache runs out early.
+    withheld: [Cell<u64>; WORDS],
+    withholds: Cell<bool>,
 }
 
 #[repr(C)]
@@ -46,6 +49,14 @@ pub struct Cache {
     pub alive: Cell<bool>,
     /// Native objects allocated since this mutator's last checkpoint.
     natives: Cell<Natives>,
+}
+
+/// One word of the bitmap of `block`'s slots from the address `start` up to `end`.
+#[inline(always)]
+fn slots_between(class: &SizeClass, block: BlockId, word: usize, start: usize, end: usize) -> u64 {
+    let granule = |address: usize| address.saturating_sub(block.start()).min(BLOCK_BYTES) >> GRANULE_SHIFT;
+    let below = |granule: usize| !u64::MAX.unbounded_shl(granule.saturating_sub(word * 64) as u32);
+    below(granule(end)) & !below(granule(start)) & class.starts[word]
 }
 
 impl Cache {
@@ -130,6 +141,33 @@ impl Cache {
         run.left.store(count, Relaxed);
     }
 
+    /// Makes the cache run out after `count` more slots of `class`, if its block has more than that.
+    pub fn withhold_after(&self, class: &SizeClass, mut count: u64) {
+        let (run, lane) = (&self.runs[class.index], &self.lanes[class.index]);
+        let Some(block) = lane.block.get().filter(|_| count < self.unused(class.index)) else { return };
+        let (cursor, limit) = (run.cursor.take(), run.limit.take());
+        for word in 0..WORDS {
+            let free = lane.free[word].get() | slots_between(class, block, word, cursor, limit);
+            let withheld = bits(free).nth(count as usize).map_or(0, |first| free & (!0 << first));
+            count = count.saturating_sub(free.count_ones().into());
+            lane.free[word].set(free & !withheld);
+            lane.withheld[word].set(withheld);
+        }
+        lane.word.set(0);
+        lane.withholds.set(true);
+    }
+
+    /// Returns whether any slots of `class` were withheld.
+    #[inline]
+    pub fn release_withheld(&self, class: usize) -> bool {
+        let lane = &self.lanes[class];
+        if lane.withholds.get() {
+            lane.free.iter().zip(&lane.withheld).for_each(|(free, withheld)| free.set(free.get() | withheld.take()));
+            lane.word.set(0);
+        }
+        lane.withholds.take()
+    }
+
     /// Gives `class`'s unused slots back, and returns their block for the caller to file.
     fn give_up(&self, heap: &Heap, class: &SizeClass) -> Option<BlockId> {
         let (run, lane) = (&self.runs[class.index], &self.lanes[class.index]);
@@ -138,12 +176,10 @@ impl Cache {
         // A cache that a fork left without its thread may have stopped between two stores, so the slots are
         // counted and `left` is not trusted.
         run.left.store(0, Relaxed);
-        let granule = |address: usize| address.saturating_sub(block.start()).min(BLOCK_BYTES) >> GRANULE_SHIFT;
-        let below = |granule: usize, word: usize| !u64::MAX.unbounded_shl(granule.saturating_sub(word * 64) as u32);
+        self.release_withheld(class.index);
         let mut unused = 0;
         for word in 0..WORDS {
-            let in_run = below(granule(limit), word) & !below(granule(cursor), word) & class.starts[word];
-            let free = lane.free[word].take() | in_run;
+            let free = lane.free[word].take() | slots_between(class, block, word, cursor, limit);
             if free != 0 {
                 heap.occupied.of(block)[word].remove(free);
                 unused += free.count_ones() as u16;

@@ -8,7 +8,10 @@ pub struct MallocAccount {
     freed: AtomicU64,
     /// The value of `allocated` at which the next checkpoint comes.
     next_checkpoint: AtomicU64,
-    /// Whether one comes before a realloc too.
+    /// The same, or 0 if every malloc is to be looked at.
+    next_detour: AtomicU64,
+    pub always_detours: AtomicBool,
+    /// Whether a checkpoint comes before a realloc too.
     pub stressed: AtomicBool,
 }
 
@@ -29,8 +32,16 @@ impl MallocAccount {
         self.allocated().wrapping_add(bytes as u64) >= self.next_checkpoint.load(Relaxed)
     }
 
+    /// Whether a malloc of this size needs more than to be counted.
+    #[inline(always)]
+    pub fn needs_detour(&self, bytes: usize) -> bool {
+        self.allocated().wrapping_add(bytes as u64) >= self.next_detour.load(Relaxed)
+    }
+
     pub fn checkpoint_after(&self, bytes: u64) {
-        self.next_checkpoint.store(self.allocated().saturating_add(bytes), Relaxed);
+        let next = self.allocated().saturating_add(bytes);
+        self.next_checkpoint.store(next, Relaxed);
+        self.next_detour.store(if self.always_detours.load(Relaxed) { 0 } else { next }, Relaxed);
     }
 
     pub fn allocated(&self) -> u64 {

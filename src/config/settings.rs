@@ -1,5 +1,6 @@
 //! tally's own settings. The environment and `GC.config` both go through `Settings::set`.
 
+use super::profile::{self, ProfileSettings, ProfileTarget};
 use super::values::{self, LogTarget, MemoryLimit, Torture};
 use crate::os;
 use std::ffi::{CStr, OsString};
@@ -21,6 +22,8 @@ pub struct Settings {
     /// `GC.auto_compact`, which has no text form.
     pub auto_compact: bool,
     pub torture: Torture,
+    /// Read only at boot.
+    pub profile: ProfileSettings,
 }
 
 impl Default for Settings {
@@ -34,6 +37,7 @@ impl Default for Settings {
             allow_full_mark: true,
             auto_compact: false,
             torture: Torture::default(),
+            profile: ProfileSettings::default(),
         }
     }
 }
@@ -49,15 +53,21 @@ pub enum Setting {
     Safe,
     AllowFullMark,
     Torture,
+    Profile,
+    ProfileInterval,
+    ProfilePeriod,
 }
 
-const VARIABLES: [(&str, Setting); 6] = [
+const VARIABLES: [(&str, Setting); 9] = [
     ("TALLY_PAUSE_TARGET", Setting::PauseTarget),
     ("TALLY_MEMORY_LIMIT", Setting::MemoryLimit),
     ("TALLY_LOG", Setting::Log),
     ("TALLY_VERIFY", Setting::Verify),
     ("TALLY_SAFE", Setting::Safe),
     ("TALLY_TORTURE", Setting::Torture),
+    ("TALLY_PROFILE", Setting::Profile),
+    ("TALLY_PROFILE_INTERVAL", Setting::ProfileInterval),
+    ("TALLY_PROFILE_PERIOD", Setting::ProfilePeriod),
 ];
 
 /// Every `TALLY_` variable that the collector reads.
@@ -74,6 +84,9 @@ impl Setting {
             Self::Log => c"stderr, a path of up to 4095 bytes such as log/gc.%p.jsonl, or off",
             Self::Verify | Self::Safe | Self::AllowFullMark => c"1, true, yes or on; or 0, false, no or off",
             Self::Torture => c"a seed, then any of nursery, slices, counted, random, poison and move, such as 7,slices",
+            Self::Profile => c"a directory such as tmp/heap, on, or off",
+            Self::ProfileInterval => c"a time from 1ms to 24h, such as 30s, 5min or 1h",
+            Self::ProfilePeriod => c"a size from 1 to 1G, such as 512K",
         }
     }
 }
@@ -115,6 +128,15 @@ impl Settings {
             Setting::Safe => store(&mut self.safe, default.safe, text, values::flag),
             Setting::AllowFullMark => store(&mut self.allow_full_mark, default.allow_full_mark, text, values::flag),
             Setting::Torture => store(&mut self.torture, default.torture, text, Torture::parse),
+            Setting::Profile => {
+                store(&mut self.profile.target, default.profile.target, text, |text| ProfileTarget::parse(raw, text))
+            }
+            Setting::ProfileInterval => {
+                store(&mut self.profile.interval, default.profile.interval, text, profile::interval)
+            }
+            Setting::ProfilePeriod => {
+                store(&mut self.profile.period_bytes, default.profile.period_bytes, text, profile::period_bytes)
+            }
         }
     }
 }

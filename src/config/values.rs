@@ -140,7 +140,7 @@ pub(super) fn pause_target(text: &str) -> Option<Duration> {
 }
 
 /// Splits after the last digit, and drops the underscores that Ruby allows in a number.
-fn split_unit(text: &str) -> (String, &str) {
+pub(super) fn split_unit(text: &str) -> (String, &str) {
     let (number, unit) = text.split_at(text.rfind(|c: char| c.is_ascii_digit()).map_or(0, |last| last + 1));
     (number.replace('_', ""), unit.trim_start())
 }

@@ -216,6 +216,9 @@ extern "C" fn rb_gc_impl_after_fork(space: &Space, pid: libc::pid_t) {
         0 => space.collector.after_fork_in_child(&world),
         _ => space.collector.after_fork_in_parent(&world),
     }
+    if let Some(profile) = space.profile.as_ref().filter(|_| pid == 0) {
+        profile.after_fork_in_child(&world);
+    }
     space.host().timer.resume(pid != 0);
     space.host().stopped.set(false);
     // SAFETY: this undoes the lock in `before_fork`.

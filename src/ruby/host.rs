@@ -218,6 +218,10 @@ unsafe impl Host for Ruby {
         if event == Event::Start {
             self.weak.seen.set(0);
         }
+        if let (Event::EndMark, Some(profile)) = (event, &self.space().profile) {
+            // SAFETY: events come during pauses.
+            profile.forget_garbage(&unsafe { Stopped::assume() }, &self.space().collector.heap);
+        }
         // SAFETY: the caller is a Ruby thread. Hooks for these events may neither raise nor allocate objects.
         unsafe { vm::rb_gc_event_hook(0, flag) }
     }
@@ -384,6 +388,10 @@ unsafe impl Host for Ruby {
     fn update_references(&self, objects: impl Iterator<Item = Obj>) {
         self.moves.publish();
         self.updating.set(true);
+        if let Some(profile) = &self.space().profile {
+            // SAFETY: objects move only during pauses.
+            profile.follow_moves(&unsafe { Stopped::assume() }, &self.space().collector.heap);
+        }
         // SAFETY: the world is stopped, each of `objects` is alive, and every stub is still in place.
         unsafe {
             vm::shim_begin_updating();

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::ops::Range;
 use std::slice;
 
 use super::{abi, vm};
@@ -61,6 +62,31 @@ pub fn words(obj: Obj, from: usize) -> *const usize {
 
 pub fn is_iterating_hash(obj: Obj) -> bool {
     kind(obj) == vm::RUBY_T_HASH && obj.header() & HASH_ITERATION_LEVEL != 0
+}
+
+/// Whether a string with this header refers to nothing but its class.
+pub fn is_lone_string(header: usize) -> bool {
+    header & (SHARED | abi::SIDE_EDGES) == 0
+}
+
+/// Whether an imemo with this header holds another object's fields.
+pub fn holds_fields(header: usize) -> bool {
+    Some(subkind(header)) == abi::FIELDS_IMEMO
+}
+
+/// The words that may point to a buffer of `obj`'s own. Some may lie beyond its slot, or be left from an older object.
+#[inline]
+pub fn buffer_words(obj: Obj) -> Range<usize> {
+    let header = obj.header();
+    match kind(obj) {
+        vm::RUBY_T_STRING if header & (SHARED | STRING_ON_HEAP) == STRING_ON_HEAP => 3..4,
+        vm::RUBY_T_ARRAY if header & (SHARED | ARRAY_EMBEDDED) == 0 => 4..5,
+        vm::RUBY_T_HASH if header & HASH_HAS_TABLE != 0 => HASH_BODY..HASH_BODY + size_of::<vm::st_table>() / 8,
+        vm::RUBY_T_STRING | vm::RUBY_T_ARRAY | vm::RUBY_T_HASH | vm::RUBY_T_FLOAT | vm::RUBY_T_ZOMBIE => 0..0,
+        vm::RUBY_T_OBJECT => 2..3,
+        vm::RUBY_T_DATA => 2..12,
+        _ => 1..5,
+    }
 }
 
 /// Of an embedded array.

@@ -8,9 +8,10 @@
 //! Sizes are libc's own, since callers often do not know what they are freeing.
 
 use std::ffi::c_void;
+use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Space, vm};
+use super::{Space, profile, vm};
 use crate::host::Host;
 use crate::stats::cycle::Cause;
 
@@ -44,32 +45,56 @@ fn obtain(
     space: &Space,
     size: usize,
     may_collect: bool,
-    resizing: bool,
+    old: *mut c_void,
+    call: impl Fn() -> *mut c_void,
+) -> *mut c_void {
+    match space.account().needs_detour(size) {
+        true => obtain_by_detour(space, size, may_collect, old, call),
+        false => obtain_directly(space, may_collect, call),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn obtain_by_detour(
+    space: &Space,
+    size: usize,
+    may_collect: bool,
+    old: *mut c_void,
     call: impl Fn() -> *mut c_void,
 ) -> *mut c_void {
     let account = space.account();
     if account.needs_checkpoint(size) {
-        checkpoint(space, size, may_collect && (!resizing || account.stressed.load(Relaxed)));
+        checkpoint(space, size, may_collect && (old.is_null() || account.stressed.load(Relaxed)));
     }
+    let obtain = || obtain_directly(space, may_collect, call);
+    match &space.profile {
+        Some(profile) => profile::note_malloc(space, profile, old, size, may_collect, obtain),
+        None => obtain(),
+    }
+}
+
+#[inline(always)]
+fn obtain_directly(space: &Space, may_collect: bool, call: impl Fn() -> *mut c_void) -> *mut c_void {
     let mut block = call();
     if block.is_null() && may_collect && make_room(space) {
         block = call();
     }
     // SAFETY: the block is null or has just come from malloc.
-    account.add(unsafe { libc::malloc_usable_size(block) });
+    space.account().add(unsafe { libc::malloc_usable_size(block) });
     block
 }
 
 #[inline(always)]
 pub fn allocate(space: &Space, size: usize, may_collect: bool) -> *mut c_void {
     // SAFETY: malloc has no preconditions.
-    obtain(space, size, may_collect, false, || unsafe { libc::malloc(size.max(1)) })
+    obtain(space, size, may_collect, null_mut(), move || unsafe { libc::malloc(size.max(1)) })
 }
 
 #[inline(always)]
 pub fn allocate_zeroed(space: &Space, size: usize, may_collect: bool) -> *mut c_void {
     // SAFETY: calloc has no preconditions.
-    obtain(space, size, may_collect, false, || unsafe { libc::calloc(1, size.max(1)) })
+    obtain(space, size, may_collect, null_mut(), move || unsafe { libc::calloc(1, size.max(1)) })
 }
 
 /// # Safety
@@ -79,7 +104,7 @@ pub unsafe fn resize(space: &Space, old: *mut c_void, size: usize, may_collect: 
     // SAFETY: as the caller promises; a realloc that fails leaves `old` as it was.
     unsafe {
         let old_size = libc::malloc_usable_size(old);
-        let block = obtain(space, size, may_collect, !old.is_null(), || libc::realloc(old, size.max(1)));
+        let block = obtain(space, size, may_collect, old, move || libc::realloc(old, size.max(1)));
         if !block.is_null() {
             space.account().remove(old_size);
         }
@@ -96,6 +121,9 @@ pub unsafe extern "C" fn rb_gc_impl_free(space: *const Space, block: *mut c_void
         if let Some(space) = space.as_ref() {
             let bytes = libc::malloc_usable_size(block);
             space.account().remove(bytes);
+            if let Some(profile) = &space.profile {
+                profile.watched.forget(block as usize);
+            }
             if space.collector.memory.dead_buffers.take(block, bytes) {
                 return;
             }

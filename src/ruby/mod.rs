@@ -24,6 +24,7 @@ mod layout;
 /// cbindgen:ignore
 mod malloc;
 mod moves;
+mod profile;
 mod services;
 mod space;
 /// cbindgen:ignore

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::layout::Trust;
 use super::moves::Moves;
-use super::{Space, abi, crash, entry, vm};
+use super::{Space, abi, crash, entry, profile, vm};
 use crate::alloc::Cache;
 use crate::collector::{Collector, Page, Request};
 use crate::compact::Compaction;
@@ -56,6 +56,9 @@ pub extern "C" fn tally_close_records(space: &Space) {
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_space_close(space: &Space, free: bool) {
     space.if_running(|collector, at| {
+        if let Some(profile) = &space.profile {
+            profile.close(at);
+        }
         if free && !collector.in_pause() {
             // SAFETY: `free_at_exit` passes only objects.
             let holds_resources = |obj: Obj| unsafe { vm::rb_gc_shutdown_call_finalizer_p(obj.address() as _) };
@@ -107,18 +110,27 @@ pub struct Allocation {
     pub is_interrupted: bool,
 }
 
-/// A slot with no header yet, or 0 if memory has run out.
+/// A slot for an object with these `flags` and `klass`, with no header yet; or 0 if memory has run out.
 ///
 /// # Safety
 /// `cache` is the calling Ractor's.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn tally_allocate(space: &Space, cache: *const c_void, class: usize, what: Allocation) -> usize {
+pub unsafe extern "C" fn tally_allocate(
+    space: &Space,
+    cache: *const c_void,
+    class: usize,
+    what: Allocation,
+    flags: usize,
+    klass: usize,
+) -> usize {
     // SAFETY: as the caller promises.
     let (cache, heap) = (unsafe { &*cache.cast::<Cache>() }, &space.collector.heap);
     if (what.is_native && cache.count_native(what.group)) || what.is_interrupted {
         poll(space, cache);
     }
-    let Some(slot) = cache.take_slot(&heap.classes[class]).or_else(|| refill(space, cache, class)) else { return 0 };
+    let Some(slot) = cache.take_slot(&heap.classes[class]).or_else(|| refill(space, cache, class, flags, klass)) else {
+        return 0;
+    };
     if !what.is_protected {
         heap.unprotected.insert_shared(slot);
     }
@@ -131,7 +143,10 @@ fn poll(space: &Space, cache: &Cache) {
 }
 
 #[inline(never)]
-fn refill(space: &Space, cache: &Cache, class: usize) -> Option<Obj> {
+fn refill(space: &Space, cache: &Cache, class: usize, flags: usize, klass: usize) -> Option<Obj> {
+    if let Some(profile) = &space.profile {
+        return profile::refill(space, profile, cache, class, [flags, klass]);
+    }
     space.at_checkpoint(|collector, at| collector.refill(at, cache, class))
 }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::finalizers::Finalizers;
 use super::host::Ruby;
+use super::profile::Profile;
 use super::{abi, vm};
 use crate::alloc::MallocAccount;
 use crate::collector::Collector;
@@ -18,6 +19,7 @@ use crate::units::Obj;
 pub struct Space {
     pub(super) collector: Collector<Ruby>,
     pub(super) finalizers: Finalizers,
+    pub(super) profile: Option<Box<Profile>>,
     /// What `GC.stress` was set to.
     pub(super) stress: Cell<usize>,
     /// The VM lock's level, between the two hooks around a fork.
@@ -28,9 +30,12 @@ impl Space {
     pub(super) fn new() -> Option<Box<Self>> {
         let _errno = SavedErrno::save();
         let tuning = Tuning::from_env(&abi::SLOT_SIZES.map(usize::from));
-        let collector = Collector::new(Ruby::new(), Settings::from_env(), &tuning, None)?;
+        let settings = Settings::from_env();
+        let profile = Profile::new(&settings.profile);
+        let collector = Collector::new(Ruby::new(), settings, &tuning, None)?;
+        collector.local.buffers.account.always_detours.store(profile.is_some(), Relaxed);
         let finalizers = Finalizers::default();
-        let space = Box::new(Self { collector, finalizers, stress: Cell::new(0), fork_lock: Cell::new(None) });
+        let space = Box::new(Self { collector, finalizers, profile, stress: Cell::new(0), fork_lock: Cell::new(None) });
         space.host().objspace.set((&raw const *space).cast_mut().cast());
         Some(space)
     }

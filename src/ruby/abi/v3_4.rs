@@ -12,6 +12,7 @@ use crate::ruby::{Space, malloc, vm};
 use crate::units::Obj;
 
 pub const VERIFIED_RELEASE: &str = "3.4.5";
+pub const FIELDS_IMEMO: Option<usize> = None;
 pub const FIBER_CONTEXT: usize = 10;
 pub const FIBER_PROC: usize = 62;
 pub const EDGES_WITHOUT_BARRIER: &[(usize, usize)] = &[];

@@ -26,6 +26,7 @@ const CVAR_ENTRY: usize = 9;
 const CALL_CACHE: usize = 11;
 const CONSTANT_CACHE: usize = 12;
 const FIELDS: usize = 13;
+pub const FIELDS_IMEMO: Option<usize> = Some(FIELDS);
 
 /// A class variable's inline cache runs the barrier on the class instead, whose table holds the same entry.
 pub const EDGES_WITHOUT_BARRIER: &[(usize, usize)] = &[(ISEQ, CVAR_ENTRY)];

@@ -37,6 +37,7 @@ const CVAR_ENTRY: usize = 9;
 const CALL_CACHE: usize = 11;
 const CONSTANT_CACHE: usize = 12;
 const FIELDS: usize = 13;
+pub const FIELDS_IMEMO: Option<usize> = Some(FIELDS);
 
 forward! { size_slot_size max_allocation_size get_vm_context }
 

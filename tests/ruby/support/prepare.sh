@@ -7,7 +7,7 @@ source "$tests/../../ci/lib/common.sh"
 
 # Each test chooses its own settings.
 unset RUBYOPT RUBYLIB MAKEFLAGS "${!RUBY_GC_@}" RUBY_FREE_AT_EXIT \
-  TALLY_{PAUSE_TARGET,MEMORY_LIMIT,LOG,VERIFY,SAFE,TORTURE,CGROUP_ROOT}
+  TALLY_{PAUSE_TARGET,MEMORY_LIMIT,LOG,VERIFY,SAFE,TORTURE,CGROUP_ROOT,PROFILE{,_INTERVAL,_PERIOD}}
 
 RUBY=$(command -v "${RUBY:-$TALLY_CACHE/hosts/3.4.5/bin/ruby}") || die "no Ruby: set RUBY=path, or run ci/build-host"
 work=$TALLY_CACHE/tests

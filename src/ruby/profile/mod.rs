@@ -1,0 +1,90 @@
+//! The heap profile of a Ruby process, and `GC::Tally`'s `heap_profile`, `census` and `why`.
+
+/// cbindgen:ignore
+mod anatomy;
+mod answers;
+/// cbindgen:ignore
+mod sampling;
+mod surveying;
+
+use std::cell::Cell;
+
+pub use sampling::{note_malloc, refill};
+
+use crate::config::{ProfileSettings, ProfileTarget};
+use crate::heap::Heap;
+use crate::os::clock;
+use crate::profile::{Files, Function, Names, Picker, Samples, WatchedBuffers};
+use crate::token::{Guarded, Locked, Stopped};
+use crate::units::Obj;
+
+use super::layout;
+
+/// It exists only if the profile is on. The `Cell`s are guarded by the VM lock.
+pub struct Profile {
+    pub picker: Picker,
+    pub watched: WatchedBuffers,
+    state: Guarded<State>,
+    schedule: surveying::Schedule,
+    /// When sampling began in this process, since 1970.
+    started_ns: Cell<u64>,
+    compactions: Cell<u64>,
+}
+
+#[derive(Default)]
+struct State {
+    samples: Samples,
+    names: Names,
+    /// What old frames are called. It is emptied whenever one could die or move.
+    functions: foldhash::HashMap<usize, Function>,
+    /// The heap's, as at the last marking.
+    epoch: u8,
+}
+
+impl Profile {
+    pub fn new(settings: &ProfileSettings) -> Option<Box<Self>> {
+        let files = match &settings.target {
+            ProfileTarget::Off => return None,
+            ProfileTarget::OnRequest => None,
+            ProfileTarget::Directory(directory) => Some(Files::new(directory)),
+        };
+        Some(Box::new(Self {
+            picker: Picker::new(settings.period_bytes, clock::unix_ns()),
+            watched: WatchedBuffers::default(),
+            state: Guarded::default(),
+            schedule: surveying::Schedule::new(files, settings.interval),
+            started_ns: clock::unix_ns().into(),
+            compactions: 0.into(),
+        }))
+    }
+
+    /// A marking has ended, and none of its garbage has been swept.
+    pub fn forget_garbage(&self, world: &Stopped, heap: &Heap) {
+        let mut state = self.state.write(world);
+        let after_major = std::mem::replace(&mut state.epoch, heap.epoch.get()) != state.epoch;
+        state.samples.forget_garbage(heap, after_major);
+        if after_major {
+            state.functions.clear();
+        }
+    }
+
+    /// References are being updated, so `seen` marks the stubs.
+    pub fn follow_moves(&self, world: &Stopped, heap: &Heap) {
+        self.compactions.update(|count| count + 1);
+        self.state.write(world).samples.follow_moves(|obj| {
+            // SAFETY: it is a stub, whose destination is a slot.
+            let obj = if heap.seen.has(obj) { unsafe { Obj::from_address(layout::destination(obj)) } } else { obj };
+            (obj, heap.slot_size(obj) as u64)
+        });
+    }
+
+    /// The child keeps the samples, since it keeps the objects.
+    pub fn after_fork_in_child(&self, lock: &Locked) {
+        self.started_ns.set(clock::unix_ns());
+        self.schedule.restart(lock);
+    }
+
+    pub fn close(&self, lock: &Locked) {
+        self.schedule.close(lock);
+    }
+}

@@ -1,0 +1,188 @@
+//! Runs surveys: whole when the program asks, and a slice at a time for the periodic profiles.
+//!
+//! Allocation sets the pace, and a postponed job does each slice. So a process that allocates nothing writes nothing.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use super::Profile;
+use super::anatomy::{self, RubyAnatomy};
+use crate::host::Host;
+use crate::os::{clock, memory};
+use crate::profile::{Files, Origin, Report, Survey};
+use crate::ruby::{Space, vm};
+use crate::token::{Guarded, Locked};
+use crate::units::{BLOCK_BYTES, Obj};
+
+/// A slice aims for this part of the pause target, which leaves room for a wide object at its end.
+const SLICES_PER_TARGET: u64 = 2;
+/// The program runs for this many times a slice's length before the next.
+const REST_PER_COST: u64 = 3;
+const MAIN_RACTOR: u64 = 1;
+
+/// A survey that is under way.
+struct Progress {
+    survey: Survey,
+    /// The profile's count when it began.
+    compactions: u64,
+    is_searched: bool,
+    longest_slice_ns: u64,
+}
+
+pub struct Schedule {
+    files: Guarded<Option<Files>>,
+    interval_ns: u64,
+    /// When the next slice is due. It is never while one is running, or if there are no files.
+    due_ns: Cell<u64>,
+    progress: Cell<Option<Box<Progress>>>,
+}
+
+impl Schedule {
+    pub fn new(files: Option<Files>, interval: Duration) -> Self {
+        let interval_ns = interval.as_nanos() as u64;
+        let due_ns = if files.is_some() { clock::monotonic_ns() + interval_ns } else { u64::MAX };
+        Self { files: Guarded::new(files), interval_ns, due_ns: due_ns.into(), progress: None.into() }
+    }
+
+    pub fn poll(&self, space: &Space, _: &Locked) {
+        if space.is_running() && clock::monotonic_ns() >= self.due_ns.get() {
+            // SAFETY: this only sets flags, on a Ruby thread.
+            unsafe { vm::shim_schedule_survey() };
+        }
+    }
+
+    pub fn restart(&self, lock: &Locked) {
+        self.progress.set(None);
+        if self.files.read(lock).is_some() {
+            self.due_ns.set(clock::monotonic_ns() + self.interval_ns);
+        }
+    }
+
+    pub fn close(&self, lock: &Locked) {
+        self.due_ns.set(u64::MAX);
+        self.files.write(lock).as_mut().map(Files::finish);
+    }
+}
+
+/// What the program calls the start of a path. It may run Ruby code, so the caller does not hold the VM lock.
+/// `is_current` says whether no object has moved since the origin was found.
+pub fn origin_name(space: &Space, origin: &Origin, is_current: impl FnOnce(&Locked) -> bool) -> String {
+    let objects = space.locked(|collector, lock| {
+        let value = |obj: Obj| collector.heap.object_at(obj.address()).map(|obj| obj.address() as vm::VALUE);
+        let objects = (origin.root.map_or(Some(0), value)?, value(origin.first)?);
+        is_current(lock).then_some((objects, collector.host.current_mutator() == MAIN_RACTOR))
+    });
+    // SAFETY: both are objects, and this thread's stack keeps them so. The shim raises nothing, and gives a String.
+    let name = |((root, first), is_main)| unsafe { anatomy::text(vm::shim_origin_name(root, first, is_main)) };
+    objects.map(name).filter(|name| !name.is_empty()).unwrap_or("(unknown)".into())
+}
+
+impl Profile {
+    fn begin(&self, lock: &Locked, is_sliced: bool) -> Box<Progress> {
+        let samples = &mut self.state.write(lock).samples;
+        let buffers = samples.review_buffers(&self.picker, &self.watched);
+        let survey = Survey::new(samples, buffers, is_sliced);
+        Box::new(Progress { survey, compactions: self.compactions.get(), is_searched: false, longest_slice_ns: 0 })
+    }
+
+    /// Returns true if all origins are named.
+    fn name_origins(&self, space: &Space, progress: &mut Progress, must_stop: impl Fn() -> bool) -> bool {
+        while let Some(origin) = progress.survey.unnamed_origin() {
+            let name = origin_name(space, origin, |_| self.compactions.get() == progress.compactions);
+            progress.survey.name_origin(name);
+            if must_stop() {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn report(&self, space: &Space, progress: Progress) -> Report {
+        let rss_bytes = memory::resident().map(|resident| ("anonymous_rss_bytes", resident.anonymous));
+        space.locked(|collector, lock| {
+            let state = &mut *self.state.write(lock);
+            state.samples.review_buffers(&self.picker, &self.watched);
+            let mut report = progress.survey.report(&state.samples, &state.names);
+            report.time_ns = clock::unix_ns();
+            report.duration_ns = report.time_ns.saturating_sub(self.started_ns.get());
+            report.period_bytes = state.samples.period_bytes(&self.picker);
+            report.frees_unseen = Some(anatomy::frees_unseen);
+            report.figures.extend(rss_bytes.into_iter().chain([
+                ("pid", std::process::id().into()),
+                ("started_ns", self.started_ns.get()),
+                ("heap_bytes", (collector.heap.held_blocks() * BLOCK_BYTES) as u64),
+                ("longest_slice_ns", progress.longest_slice_ns),
+            ]));
+            report
+        })
+    }
+
+    /// Searches in one pause.
+    pub(super) fn survey_now(&self, space: &Space) -> Report {
+        let anatomy = RubyAnatomy::new();
+        let mut progress = space.on_request(|collector, at| {
+            collector.quietly(at, |world| {
+                let mut progress = self.begin(world, false);
+                progress.survey.advance(world, &collector.heap, &collector.host, &anatomy, || false);
+                progress
+            })
+        });
+        self.name_origins(space, &mut progress, || false);
+        self.report(space, *progress)
+    }
+
+    /// Searches until `must_stop`, if a pause may start here. A compaction makes it begin again.
+    fn search(&self, space: &Space, progress: &mut Progress, must_stop: impl Fn() -> bool) {
+        let anatomy = RubyAnatomy::new();
+        space.at_checkpoint(|collector, at| {
+            if at.allows_automatic_pause() && !collector.in_pause() && !collector.host.collections_forbidden() {
+                collector.quietly(at, |world| {
+                    if progress.compactions != self.compactions.get() {
+                        *progress = *self.begin(world, true);
+                    }
+                    let (heap, host) = (&collector.heap, &collector.host);
+                    progress.is_searched = progress.survey.advance(world, heap, host, &anatomy, must_stop);
+                });
+            }
+        });
+    }
+
+    fn slice(&self, space: &Space) {
+        let (schedule, start_ns, start_cpu_ns) = (&self.schedule, clock::monotonic_ns(), clock::thread_cpu_ns());
+        let claimed = space.locked(|collector, lock| {
+            if start_ns < schedule.due_ns.get() || schedule.files.write(lock).as_mut()?.is_busy() {
+                return None;
+            }
+            schedule.due_ns.set(u64::MAX);
+            let progress = schedule.progress.take().unwrap_or_else(|| self.begin(lock, true));
+            Some((progress, collector.settings(lock).pause_target.as_nanos() as u64))
+        });
+        let Some((mut progress, target_ns)) = claimed else { return };
+        let must_stop = || clock::monotonic_ns() >= start_ns + target_ns / SLICES_PER_TARGET;
+        if !progress.is_searched {
+            self.search(space, &mut progress, must_stop);
+        } else if progress.survey.unnamed_origin().is_some() {
+            self.name_origins(space, &mut progress, must_stop);
+        } else {
+            let report = self.report(space, *progress);
+            return space.locked(|_, lock| {
+                schedule.files.write(lock).as_mut().expect("a survey was due").write(report);
+                schedule.restart(lock);
+            });
+        }
+        let cost_ns = clock::thread_cpu_ns().saturating_sub(start_cpu_ns);
+        progress.longest_slice_ns = progress.longest_slice_ns.max(cost_ns);
+        space.locked(|_, _| {
+            schedule.progress.set(Some(progress));
+            schedule.due_ns.set(clock::monotonic_ns() + REST_PER_COST * cost_ns);
+        });
+    }
+}
+
+/// The postponed job.
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_survey_slice(space: &Space) {
+    if let Some(profile) = space.profile.as_ref().filter(|_| space.is_running()) {
+        profile.slice(space);
+    }
+}

@@ -331,3 +331,13 @@ lose track of a table that has moved:
   from: "self.tables.moved(from, to);"
   to: ""
   tests: "tables::"
+recycle a buffer that is too small:
+  file: src/alloc/recycler.rs
+  from: "self.list_for[bytes.div_ceil(WORD)].load(Relaxed));\n        let list"
+  to: "self.list_for[bytes / WORD].load(Relaxed));\n        let list"
+  tests: "recycling::"
+keep recycled buffers that nobody asks for:
+  file: src/alloc/recycler.rs
+  from: ".min(2 * hits) + misses"
+  to: ".max(hits) + misses"
+  tests: "recycling::"

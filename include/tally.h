@@ -423,6 +423,8 @@ typedef struct TallyHeapStat {
   uint64_t minor_blocks_visited;
   uint64_t major_slices;
   uint64_t malloc_trims;
+  uint64_t recycled_bytes;
+  uint64_t recyclable_bytes;
 } TallyHeapStat;
 
 /**

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use super::Recycler;
+
 #[derive(Default)]
 pub struct MallocAccount {
     allocated: AtomicU64,
@@ -13,6 +15,8 @@ pub struct MallocAccount {
     pub always_detours: AtomicBool,
     /// Whether a checkpoint comes before a realloc too.
     pub stressed: AtomicBool,
+    /// It counts what it takes and keeps, which is allocated and freed like the rest.
+    pub recycler: Recycler,
 }
 
 impl MallocAccount {
@@ -44,12 +48,13 @@ impl MallocAccount {
         self.next_detour.store(if self.always_detours.load(Relaxed) { 0 } else { next }, Relaxed);
     }
 
+    #[inline(always)]
     pub fn allocated(&self) -> u64 {
-        self.allocated.load(Relaxed)
+        self.allocated.load(Relaxed).wrapping_add(self.recycler.taken())
     }
 
     pub fn freed(&self) -> u64 {
-        self.freed.load(Relaxed)
+        self.freed.load(Relaxed).wrapping_add(self.recycler.kept())
     }
 
     /// Extensions mix `xmalloc` with `free` and `malloc` with `xfree`, so this drifts, and may be negative. Only

@@ -14,6 +14,7 @@ mod mutators;
 mod outside;
 mod pause;
 mod readings;
+mod recycling;
 mod requests;
 mod state;
 mod sweeping;
@@ -52,6 +53,7 @@ pub struct Collector<H> {
     /// What the host's timer is set to.
     wake_ns: Cell<Option<u64>>,
     pauses: pause::Pauses,
+    recycling: recycling::Recycling,
     walks: walks::Walks,
     /// Last, because it unmaps the others' tables.
     pub heap: Heap,
@@ -74,6 +76,7 @@ impl<H: Host> Collector<H> {
             idleness: Guarded::new(Idleness::new(now)),
             wake_ns: Cell::new(None),
             pauses: pause::Pauses::default(),
+            recycling: recycling::Recycling::new(),
             walks: walks::Walks::default(),
             host,
             heap,

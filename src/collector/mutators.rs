@@ -68,6 +68,7 @@ impl<H: Host> Collector<H> {
             self.finish_cycles(at);
             self.major.ask(at, MajorBy::Nofree);
             self.collect(at, Request::full(cause));
+            self.drain_recycled(at);
         }
     }
 

@@ -11,7 +11,7 @@ use crate::units::BLOCK_BYTES;
 impl<H: Host> Collector<H> {
     /// Times `work`, and charges that with what the trimmer's thread has done meanwhile. Returns its own CPU time.
     #[inline(never)]
-    fn outside(&self, lock: &Locked, work: impl FnOnce()) -> u64 {
+    pub(super) fn outside(&self, lock: &Locked, work: impl FnOnce()) -> u64 {
         let before_ns = self.host.cpu_ns();
         self.record_level(lock);
         work();
@@ -33,6 +33,9 @@ impl<H: Host> Collector<H> {
         if self.memory.trimmer.is_under_way() {
             self.outside(lock, || self.memory.wait_for_malloc(lock));
         }
+        if self.should_drain_recycled(lock, now_ns) {
+            self.drain_recycled(lock);
+        }
         self.memory.observe(lock, now_ns, &self.heap, self.net_malloc());
         if self.memory.reading_is_due(lock, now_ns) {
             self.outside(lock, || self.read_limit(lock));
@@ -52,6 +55,9 @@ impl<H: Host> Collector<H> {
         let (now_ns, setting) = (self.host.now_ns(), self.settings(lock).memory_limit);
         self.memory.read_limit(lock, now_ns, setting, self.holdings(lock), &self.major.pacer(lock));
         self.local.squeeze(lock, self.memory.limit(lock).young_room());
+        if self.should_drain_recycled(lock, now_ns) {
+            self.recycler().drain();
+        }
         let spare_blocks = self.heap.empty_blocks().saturating_sub(self.nursery_blocks(lock));
         self.memory.press(lock, now_ns, spare_blocks, self.net_malloc());
     }
@@ -84,6 +90,7 @@ impl<H: Host> Collector<H> {
 
     /// After a full collection that the program asked for. Unless it is `everything`, two nurseries' worth is kept.
     pub(super) fn give_back(&self, lock: &Locked, everything: bool) {
+        self.drain_recycled(lock);
         let kept = if everything { 0 } else { 2 * self.nursery_blocks(lock) };
         let blocks = self.heap.empty_blocks().saturating_sub(kept);
         if blocks > 0 {
@@ -93,6 +100,7 @@ impl<H: Host> Collector<H> {
     }
 
     pub(super) fn trim_now(&self, lock: &Locked) {
+        self.drain_recycled(lock);
         self.outside(lock, || self.memory.trim_now(lock, self.net_malloc()));
     }
 }

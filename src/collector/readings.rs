@@ -117,6 +117,8 @@ impl<H: Host> Collector<H> {
             minor_blocks_visited: totals.minor_blocks_visited,
             major_slices: totals.major_slices,
             malloc_trims: self.memory.trimmer.trims(),
+            recycled_bytes: buffers.account.recycler.taken(),
+            recyclable_bytes: buffers.account.recycler.held(),
             ..HeapStat::default()
         };
         // Other mutators go on allocating, so each class is read once for all of the keys.

@@ -105,6 +105,17 @@ pub fn prefault(start: usize, len: usize) {
     unsafe { libc::madvise(start as _, len, libc::MADV_POPULATE_WRITE) };
 }
 
+/// Whether malloc is Valgrind's, a sanitizer's or another checker's. To catch overruns, those round no size up.
+pub fn malloc_is_checked() -> bool {
+    // SAFETY: the block is null or from malloc, and is freed once.
+    unsafe {
+        let block = libc::malloc(1);
+        let usable = libc::malloc_usable_size(block);
+        libc::free(block);
+        usable <= 1
+    }
+}
+
 /// A process's resident memory, in bytes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Resident {

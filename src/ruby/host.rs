@@ -328,9 +328,10 @@ unsafe impl Host for Ruby {
 
     #[inline(always)]
     fn prepare_free(&self, obj: Obj) {
-        if let Some(buffer) = self.layouts.lone_buffer(obj) {
-            // malloc keeps a block's size just before it.
-            prefetch((buffer as usize).wrapping_sub(8));
+        if let Some((start, bytes)) = self.layouts.likely_buffer(obj) {
+            // glibc keeps a block's size just before it, and whether it is in use just after it.
+            prefetch(start.wrapping_sub(8));
+            prefetch(start.wrapping_add(bytes).wrapping_add(8));
         }
     }
 

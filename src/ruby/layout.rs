@@ -250,6 +250,26 @@ impl Layouts {
         Some(unsafe { *words(obj, word) } as *mut c_void)
     }
 
+    /// The address and size of a buffer that a dead object may own. It is a guess, good only for prefetching.
+    #[inline(always)]
+    pub fn likely_buffer(&self, obj: Obj) -> Option<(usize, usize)> {
+        // SAFETY: the header says which layout the object has, and only its slot is read.
+        unsafe {
+            match kind(obj) {
+                _ if self.in_force() == Trust::Nothing => None,
+                vm::RUBY_T_STRING if obj.header() & STRING_ON_HEAP != 0 => Some((*words(obj, 3), *words(obj, 4))),
+                vm::RUBY_T_ARRAY if obj.header() & ARRAY_EMBEDDED == 0 => {
+                    Some((*words(obj, 4), (*words(obj, 3)).wrapping_mul(size_of::<usize>())))
+                }
+                vm::RUBY_T_HASH if obj.header() & HASH_HAS_TABLE != 0 => Some((
+                    table(obj).entries as usize,
+                    size_of::<TableEntry>().wrapping_shl(table(obj).entry_power.into()),
+                )),
+                _ => None,
+            }
+        }
+    }
+
     #[inline(always)]
     pub fn scan(&self, obj: Obj, pinning: bool, visitor: &mut impl Visitor) -> bool {
         let (header, trust) = (obj.header(), self.in_force());

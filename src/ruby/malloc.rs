@@ -40,18 +40,16 @@ fn make_room(space: &Space) -> bool {
     can
 }
 
+/// `get` replaces the block `old`, or null, with one of `size` bytes.
 #[inline(always)]
 fn obtain(
     space: &Space,
     size: usize,
     may_collect: bool,
     old: *mut c_void,
-    call: impl Fn() -> *mut c_void,
+    get: impl FnOnce() -> *mut c_void,
 ) -> *mut c_void {
-    match space.account().needs_detour(size) {
-        true => obtain_by_detour(space, size, may_collect, old, call),
-        false => obtain_directly(space, may_collect, call),
-    }
+    if space.account().needs_detour(size) { obtain_by_detour(space, size, may_collect, old, get) } else { get() }
 }
 
 #[cold]
@@ -61,55 +59,89 @@ fn obtain_by_detour(
     size: usize,
     may_collect: bool,
     old: *mut c_void,
-    call: impl Fn() -> *mut c_void,
+    get: impl FnOnce() -> *mut c_void,
 ) -> *mut c_void {
     let account = space.account();
     if account.needs_checkpoint(size) {
         checkpoint(space, size, may_collect && (old.is_null() || account.stressed.load(Relaxed)));
     }
-    let obtain = || obtain_directly(space, may_collect, call);
     match &space.profile {
-        Some(profile) => profile::note_malloc(space, profile, old, size, may_collect, obtain),
-        None => obtain(),
+        Some(profile) => profile::note_malloc(space, profile, old, size, may_collect, get),
+        None => get(),
     }
 }
 
 #[inline(always)]
-fn obtain_directly(space: &Space, may_collect: bool, call: impl Fn() -> *mut c_void) -> *mut c_void {
+fn from_libc(space: &Space, size: usize, may_collect: bool, call: impl Fn() -> *mut c_void) -> *mut c_void {
     let mut block = call();
     if block.is_null() && may_collect && make_room(space) {
         block = call();
     }
     // SAFETY: the block is null or has just come from malloc.
-    space.account().add(unsafe { libc::malloc_usable_size(block) });
+    let usable = unsafe { libc::malloc_usable_size(block) };
+    space.account().add(usable);
+    space.account().recycler.learn(size, usable);
     block
+}
+
+/// # Safety
+/// `block` is null, or a live block from malloc, and `usable` is its usable size.
+#[inline(always)]
+unsafe fn release(space: &Space, block: *mut c_void, usable: usize) {
+    // SAFETY: the caller gives the block up, and at most one of these takes it.
+    unsafe {
+        if !space.account().recycler.keep(block, usable) {
+            space.account().remove(usable);
+            if !space.collector.memory.dead_buffers.take(block, usable) {
+                libc::free(block);
+            }
+        }
+    }
 }
 
 #[inline(always)]
 pub fn allocate(space: &Space, size: usize, may_collect: bool) -> *mut c_void {
-    // SAFETY: malloc has no preconditions.
-    obtain(space, size, may_collect, null_mut(), move || unsafe { libc::malloc(size.max(1)) })
+    obtain(space, size, may_collect, null_mut(), move || match space.account().recycler.take(size) {
+        Some(block) => block.as_ptr(),
+        // SAFETY: malloc has no preconditions.
+        None => from_libc(space, size, may_collect, || unsafe { libc::malloc(size.max(1)) }),
+    })
 }
 
 #[inline(always)]
 pub fn allocate_zeroed(space: &Space, size: usize, may_collect: bool) -> *mut c_void {
-    // SAFETY: calloc has no preconditions.
-    obtain(space, size, may_collect, null_mut(), move || unsafe { libc::calloc(1, size.max(1)) })
+    obtain(space, size, may_collect, null_mut(), move || match space.account().recycler.take(size) {
+        // SAFETY: the block is ours, and holds at least `size` bytes.
+        Some(block) => unsafe { libc::memset(block.as_ptr(), 0, size) },
+        // SAFETY: calloc has no preconditions.
+        None => from_libc(space, size, may_collect, || unsafe { libc::calloc(1, size.max(1)) }),
+    })
 }
 
 /// # Safety
 /// `old` is null, or a live block from malloc.
 #[inline(always)]
 pub unsafe fn resize(space: &Space, old: *mut c_void, size: usize, may_collect: bool) -> *mut c_void {
-    // SAFETY: as the caller promises; a realloc that fails leaves `old` as it was.
-    unsafe {
+    if old.is_null() {
+        return allocate(space, size, may_collect);
+    }
+    // SAFETY: as the caller promises. A recycled block is another one, of at least `size` bytes; and a realloc that
+    // fails leaves `old` as it was.
+    obtain(space, size, may_collect, old, move || unsafe {
         let old_size = libc::malloc_usable_size(old);
-        let block = obtain(space, size, may_collect, old, move || libc::realloc(old, size.max(1)));
+        // A block that grows a little at a time, or shrinks a little, is best left where it is.
+        let is_far = size > old_size + old_size / 4 || size < old_size - old_size / 4;
+        if is_far && let Some(block) = space.account().recycler.take(size) {
+            libc::memcpy(block.as_ptr(), old, size.min(old_size));
+            release(space, old, old_size);
+            return block.as_ptr();
+        }
+        let block = from_libc(space, size, may_collect, || libc::realloc(old, size.max(1)));
         if !block.is_null() {
             space.account().remove(old_size);
         }
         block
-    }
+    })
 }
 
 /// # Safety
@@ -118,17 +150,11 @@ pub unsafe fn resize(space: &Space, old: *mut c_void, size: usize, may_collect: 
 pub unsafe extern "C" fn rb_gc_impl_free(space: *const Space, block: *mut c_void, _size: usize) {
     // SAFETY: the space is null only once the VM has been torn down, and the caller vouches for the block.
     unsafe {
-        if let Some(space) = space.as_ref() {
-            let bytes = libc::malloc_usable_size(block);
-            space.account().remove(bytes);
-            if let Some(profile) = &space.profile {
-                profile.watched.forget(block as usize);
-            }
-            if space.collector.memory.dead_buffers.take(block, bytes) {
-                return;
-            }
+        let Some(space) = space.as_ref() else { return libc::free(block) };
+        if let Some(profile) = &space.profile {
+            profile.watched.forget(block as usize);
         }
-        libc::free(block);
+        release(space, block, libc::malloc_usable_size(block));
     }
 }
 

@@ -87,6 +87,8 @@ pub struct HeapStat {
     pub minor_blocks_visited: u64,
     pub major_slices: u64,
     pub malloc_trims: u64,
+    pub recycled_bytes: u64,
+    pub recyclable_bytes: u64,
 }
 
 #[repr(u8)]

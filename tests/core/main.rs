@@ -13,6 +13,7 @@ mod pacing;
 mod policy;
 mod programs;
 mod promises;
+mod recycling;
 mod soundness;
 mod stacks;
 mod tables;

@@ -115,6 +115,7 @@ RUBY_FUNC_EXPORTED void Init_fixture(void)
     rb_define_module_function(module, "hide_malloc", hide_malloc, 1);
     rb_define_module_function(module, "crash_in_mark", crash_in_mark, 0);
     define_addresses(module);
+    define_buffers(module);
     define_cells(module);
     define_events(module);
     define_fibers(module);

@@ -5,6 +5,7 @@
 #include <ruby.h>
 
 void define_addresses(VALUE module);
+void define_buffers(VALUE module);
 void define_cells(VALUE module);
 void define_events(VALUE module);
 void define_fibers(VALUE module);

@@ -606,7 +606,8 @@ void tally_profiler_set_max_records(const struct TallySpace *space, size_t max_r
 void tally_profiler_clear(const struct TallySpace *space);
 
 /**
- * The sum of the visible records' `GC_TIME`, in seconds; 0 while disabled.
+ * The sum of the visible records' `GC_TIME`, in seconds; 0 while disabled. Where the host's own profiler keeps every
+ * record, those that tally has dropped count too.
  */
 double tally_profiler_total_time(const struct TallySpace *space);
 

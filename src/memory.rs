@@ -9,7 +9,7 @@ use std::cell::{Cell, Ref};
 use crate::config::{MemoryLimit, Tuning};
 use crate::heap::Heap;
 use crate::host::Host;
-use crate::os::cgroup::Cgroup;
+use crate::os::cgroup::Membership;
 use crate::os::top_guard::TopGuard;
 use crate::os::trim::{DeadBuffers, Trimmer};
 use crate::policy::{Gauge, Limit, Pacer, Reading, Scavenger, Tripwire};
@@ -53,7 +53,7 @@ pub struct Memory {
     armed: Cell<bool>,
 
     limit: Guarded<Limit>,
-    cgroup: Option<Cgroup>,
+    cgroup: Guarded<Membership>,
     next_reading_ns: Cell<u64>,
     warned_of_limit: Cell<bool>,
 
@@ -79,7 +79,7 @@ impl Memory {
             tripwire: Cell::default(),
             armed: Cell::new(false),
             limit: Guarded::default(),
-            cgroup: Cgroup::discover(),
+            cgroup: Guarded::new(Membership::of_this_process()),
             next_reading_ns: Cell::new(0),
             warned_of_limit: Cell::new(false),
             scavenger: Guarded::new(Scavenger::new(tuning, now_ns)),
@@ -178,7 +178,7 @@ impl Memory {
         let usage = match setting {
             MemoryLimit::Off => None,
             MemoryLimit::Bytes(limit) => (own > 0).then_some((limit, own, false)),
-            MemoryLimit::Percent(percent) => (self.cgroup.as_ref().and_then(|cgroup| cgroup.read()))
+            MemoryLimit::Percent(percent) => (self.cgroup.write(lock).read())
                 .map(|usage| ((usage.limit as f64 * percent / 100.0) as u64, usage.used, true)),
         };
         let (reclaimable, young) = (holdings.reclaimable + self.gauge(lock).slack(), holdings.young);

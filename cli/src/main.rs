@@ -5,10 +5,12 @@ mod compare;
 mod doctor;
 mod host;
 mod install;
+mod leaks;
 mod ledger;
 mod library;
 mod profile;
 mod report;
+mod slope;
 mod text;
 
 use std::io::{self, IsTerminal, Write};
@@ -20,7 +22,7 @@ use clap::{Args, Parser, Subcommand};
 
 use host::Host;
 
-/// Installs the tally garbage collector, checks that Ruby loads it, and reads its ledgers.
+/// Installs the tally garbage collector, checks that Ruby loads it, and reads its ledgers and heap profiles.
 #[derive(Parser)]
 #[command(name = "tally", version, args_override_self = true)]
 struct Arguments {
@@ -56,6 +58,12 @@ enum Command {
     },
     /// Verify that ledgers add up
     Check(Logs),
+    /// Rank what grew between heap profiles, and say what holds it
+    Leaks {
+        /// Files that TALLY_PROFILE or GC::Tally.heap_profile wrote, or directories of them
+        #[arg(value_name = "PROFILE", required = true)]
+        paths: Vec<PathBuf>,
+    },
 }
 
 #[derive(Args)]
@@ -75,7 +83,7 @@ impl Logs {
     }
 }
 
-/// Returns false if `check` or `doctor` found a fault, or `compare` did not clear a canary.
+/// Returns false if `check` or `doctor` found a fault, `leaks` found growth, or `compare` did not clear a canary.
 fn run(arguments: Arguments, out: &mut impl Write) -> Result<bool> {
     let from_environment = std::env::var_os("RUBY").filter(|path| !path.is_empty()).map(PathBuf::from);
     let ruby = arguments.ruby.or(from_environment).unwrap_or("ruby".into());
@@ -85,6 +93,7 @@ fn run(arguments: Arguments, out: &mut impl Write) -> Result<bool> {
         Command::Doctor => return doctor::run(&Host::ask(&ruby)?, out),
         Command::Compare(options) => return compare::run(&options, out),
         Command::Report { logs, options } => report::run(&logs.or_stdin()?, &options, out)?,
+        Command::Leaks { paths } => return leaks::run(&paths, out),
         Command::Check(logs) => return check::run(&logs.or_stdin()?, out),
     }
     Ok(true)

@@ -163,3 +163,12 @@ fn resolve(profile: &messages::Profile) -> Result<Profile> {
         figures: profile.comments.iter().filter_map(figure).collect(),
     })
 }
+
+impl std::fmt::Display for Frame {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match &*self.file {
+            "" => write!(out, "{}", self.function),
+            file => write!(out, "{} at {file}:{}", self.function, self.line),
+        }
+    }
+}

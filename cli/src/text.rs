@@ -30,12 +30,20 @@ pub fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)
 }
 
+fn signed(bytes_per_second: i64, seconds: u64, unit: &str) -> String {
+    let sign = if bytes_per_second < 0 { '-' } else { '+' };
+    format!("{sign}{}/{unit}", bytes(bytes_per_second.unsigned_abs().saturating_mul(seconds)))
+}
+
+pub fn hourly_rate(bytes_per_second: i64) -> String {
+    signed(bytes_per_second, 3600, "h")
+}
+
 /// Slow growth is given by the hour, which is how it is felt.
 pub fn signed_rate(bytes_per_second: i64) -> String {
-    let sign = if bytes_per_second < 0 { '-' } else { '+' };
     match bytes_per_second.unsigned_abs() {
-        slow @ ..0x40000 => format!("{sign}{}/h", bytes(slow * 3600)),
-        fast => format!("{sign}{}/s", bytes(fast)),
+        ..0x40000 => hourly_rate(bytes_per_second),
+        _ => signed(bytes_per_second, 1, "s"),
     }
 }
 

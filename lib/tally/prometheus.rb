@@ -2,16 +2,15 @@
 
 require "prometheus/client"
 require_relative "prometheus/client"
-require_relative "prometheus/mmap_client"
 require_relative "prometheus/totals"
 
 module Tally
-  # Publishes the collector's counters and pause histogram through the prometheus-client gem, or GitLab's fork of it.
+  # Publishes the collector's counters and pause histogram through the prometheus-client gem.
   #
   #   Tally::Prometheus.start
   #
   # A scrape reaches one worker, which cannot ask the others. So a thread in each process adds what has happened
-  # since it last looked to the client's shared store. A forked child inherits its parent's totals, and starts from them.
+  # since it last looked to the client's shared store. A forked child starts from the totals that it inherits.
   class Prometheus
     # Follows the program into each child.
     module Forking
@@ -27,7 +26,7 @@ module Tally
       # Registers the metrics and publishes them every `interval` seconds, and at exit. A second call does nothing.
       def start(registry: ::Prometheus::Client.registry, interval: 5)
         return current if current
-        raise ArgumentError, "interval must be a positive number of seconds" unless interval.is_a?(Numeric) && interval.positive?
+        raise ArgumentError, "interval must be above 0 seconds" unless interval.is_a?(Numeric) && interval.positive?
 
         exporter = @current = new(registry, interval)
         Process.singleton_class.prepend(Forking)
@@ -39,8 +38,7 @@ module Tally
     end
 
     def initialize(registry, interval)
-      # The two gems define the same constants, with different methods.
-      @client = (::Prometheus::Client.respond_to?(:configuration) ? MmapClient : Client).new(registry)
+      @client = Client.new(registry)
       @interval = interval
       @lock = Mutex.new
       @published = {}

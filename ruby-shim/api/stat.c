@@ -122,10 +122,18 @@ read_view(const TallySpace *space, const struct view *view, VALUE hash_or_key)
     return hash_or_key;
 }
 
+/* The keys that only a scope lists answer by name without it. */
+static const struct view *
+unscoped_view(VALUE hash_or_key)
+{
+    enum key key = SYMBOL_P(hash_or_key) ? find_key(hash_or_key) : NO_KEY;
+    return key == NO_KEY || host_view.known >> key & 1 ? &host_view : &ractor_view;
+}
+
 VALUE
 shim_stat(void *objspace, VALUE hash_or_key)
 {
-    return read_view(objspace, &host_view, hash_or_key);
+    return read_view(objspace, unscoped_view(hash_or_key), hash_or_key);
 }
 
 size_t
@@ -172,7 +180,7 @@ gc_stat(int argc, VALUE *argv, VALUE self)
     VALUE options = argc > 0 ? argv[argc - 1] : Qnil;
     bool keywords = RB_TYPE_P(options, T_HASH) && rb_keyword_given_p();
     VALUE scope = keywords ? rb_hash_lookup2(options, sym_scope, Qundef) : Qundef;
-    if (scope == Qundef) return answer(&host_view, argc, argv);
+    if (scope == Qundef) return answer(unscoped_view(options), argc, argv);
 
     if (RHASH_SIZE(options) > 1) {
         /* Raises, naming the other keywords. */

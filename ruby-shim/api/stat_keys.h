@@ -14,8 +14,7 @@
     X(reserve_bytes) X(used_bytes) X(free_bytes) X(allocated_bytes) X(reclaimed_bytes) X(old_bytes) \
     X(promoted_bytes) X(released_bytes) X(nursery_bytes) X(memory_limit_bytes) X(limited_time_ns) \
     X(outside_time_ns) X(minor_objects_scanned) X(minor_stacks_scanned) X(minor_blocks_visited) \
-    X(major_slices) X(malloc_trims) X(recycled_bytes) \
-    X(recyclable_bytes)
+    X(major_slices) X(malloc_trims) X(recycled_bytes) X(recyclable_bytes)
 
 /* The others: a name, the reading that it needs, and its value given `r`, a `struct reading`. */
 #define DERIVED_KEYS(X) \

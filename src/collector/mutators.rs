@@ -82,6 +82,7 @@ impl<H: Host> Collector<H> {
     /// The caller keeps the heap lock until the fork is over.
     pub fn before_fork(&self, at: &Safepoint) -> Stopped {
         self.memory.trimmer.before_fork();
+        self.recorder.write(at).forking(self.host.process_cpu_ns());
         self.host.stop_world(at)
     }
 

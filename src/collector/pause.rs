@@ -62,12 +62,13 @@ impl<H: Host> Collector<H> {
         let stopped_ns = if self.local.mutators.are_several(&world) { host.now_ns() } else { asked_ns };
         assert!(!self.in_pause(), "pauses do not nest");
         self.pauses.under_way.store(true, Relaxed);
-        self.recorder.write(&world).pause_began(stopped_ns - asked_ns);
         let lap_cpu_ns = (!brief || self.pauses.sweeps_are_long.get()).then(|| host.cpu_ns());
         probe::probe!(tally, pause_begin, kind as u8);
         self.record_level(&world);
         host.event(Event::Enter);
-        Pause { gc: self, world, lap_ns: stopped_ns.into(), lap_cpu_ns: lap_cpu_ns.into(), cpu_ns: 0.into() }
+        let begun_ns = host.now_ns();
+        self.recorder.write(&world).pause_began(stopped_ns - asked_ns, begun_ns - stopped_ns);
+        Pause { gc: self, world, lap_ns: begun_ns.into(), lap_cpu_ns: lap_cpu_ns.into(), cpu_ns: 0.into() }
     }
 
     fn end_pause(&self, pause: &Pause<H>, kind: PauseKind, asked_ns: u64) {

@@ -1,6 +1,6 @@
 //! The memory limit of this process's control group, and how much of it is in use.
 //!
-//! The group's directories are found once. Limits can change while a container runs, so each reading opens their
+//! Limits can change while a container runs, and a process can be moved to another group. So each reading opens the
 //! files afresh, into a buffer on the stack.
 
 use super::output::SavedErrno;
@@ -12,6 +12,7 @@ use std::path::{Component, Path, PathBuf};
 
 /// Names a directory of fixtures that stands in for `/`.
 pub const ROOT_VARIABLE: &str = "TALLY_CGROUP_ROOT";
+const MEMBERSHIPS: &str = "proc/self/cgroup";
 
 /// Version 1 writes "no limit" as `i64::MAX` rounded down to a page.
 const UNLIMITED_FROM: u64 = 1 << 62;
@@ -20,12 +21,20 @@ const UNLIMITED_FROM: u64 = 1 << 62;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Usage {
     pub limit: u64,
-    /// Leaves out the page cache, which the kernel reclaims before it kills anything.
+    /// Leaves out the caches that the kernel reclaims before it kills anything.
     pub used: u64,
 }
 
+/// Follows this process from group to group.
+pub struct Membership {
+    root: PathBuf,
+    /// What `proc/self/cgroup` said when `cgroup` was found.
+    text: Option<String>,
+    cgroup: Option<Cgroup>,
+}
+
 #[derive(Clone, Debug)]
-pub struct Cgroup {
+struct Cgroup {
     dialect: &'static Dialect,
     /// This process's group, then each visible ancestor. Never empty.
     groups: Vec<Group>,
@@ -33,7 +42,7 @@ pub struct Cgroup {
 
 #[derive(Clone, Debug)]
 struct Group {
-    limit: PathBuf,
+    limits: Vec<PathBuf>,
     usage: PathBuf,
     stat: PathBuf,
 }
@@ -44,10 +53,11 @@ struct Dialect {
     filesystem: &'static [u8],
     /// What marks the hierarchy in `/proc/self/cgroup` and in the mount's options, where there are several.
     controller: Option<&'static [u8]>,
-    limit: &'static str,
+    /// The least of these applies. Above `memory.high` the kernel throttles the group, where it would otherwise kill.
+    limits: &'static [&'static str],
     usage: &'static str,
-    /// The reclaimable page cache. Shared memory and tmpfs are on other lists.
-    cache: [&'static str; 2],
+    /// What is reclaimable. Shared memory and tmpfs are on other lists, and version 1 has no figure for slab.
+    cache: &'static [&'static str],
     /// The least limit of all ancestors, those hidden from a container included.
     inherited_limit: Option<&'static str>,
 }
@@ -55,45 +65,61 @@ struct Dialect {
 const V1: Dialect = Dialect {
     filesystem: b"cgroup",
     controller: Some(b"memory"),
-    limit: "memory.limit_in_bytes",
+    limits: &["memory.limit_in_bytes"],
     usage: "memory.usage_in_bytes",
-    cache: ["total_active_file", "total_inactive_file"],
+    cache: &["total_active_file", "total_inactive_file"],
     inherited_limit: Some("hierarchical_memory_limit"),
 };
 
 const V2: Dialect = Dialect {
     filesystem: b"cgroup2",
     controller: None,
-    limit: "memory.max",
+    limits: &["memory.max", "memory.high"],
     usage: "memory.current",
-    cache: ["active_file", "inactive_file"],
+    cache: &["active_file", "inactive_file", "slab_reclaimable"],
     inherited_limit: None,
 };
 
-impl Cgroup {
-    /// `None` when no memory controller governs this process.
-    pub fn discover() -> Option<Self> {
+impl Membership {
+    pub fn of_this_process() -> Self {
         let root = std::env::var_os(ROOT_VARIABLE).filter(|root| !root.is_empty());
-        Self::discover_under(Path::new(root.as_deref().unwrap_or(OsStr::new("/"))))
+        Self::under(Path::new(root.as_deref().unwrap_or(OsStr::new("/"))))
     }
 
-    fn discover_under(root: &Path) -> Option<Self> {
+    fn under(root: &Path) -> Self {
         let _errno = SavedErrno::save();
-        let root = std::path::absolute(root).ok()?;
-        let memberships = fs::read(root.join("proc/self/cgroup")).ok()?;
+        let root = std::path::absolute(root).unwrap_or(root.into());
+        let text = with_text(&root.join(MEMBERSHIPS), |text| Some(text.into()));
+        Self { cgroup: Cgroup::discover_under(&root), root, text }
+    }
+
+    /// `None` when no group that governs this process is limited.
+    pub fn read(&mut self) -> Option<Usage> {
+        let _errno = SavedErrno::save();
+        if with_text(&self.root.join(MEMBERSHIPS), |text| Some(self.text.as_deref() != Some(text))) == Some(true) {
+            *self = Self::under(&self.root);
+        }
+        self.cgroup.as_ref()?.read()
+    }
+}
+
+impl Cgroup {
+    /// `None` when no memory controller governs this process.
+    fn discover_under(root: &Path) -> Option<Self> {
+        let memberships = fs::read(root.join(MEMBERSHIPS)).ok()?;
         let mounts = fs::read(root.join("proc/self/mountinfo")).ok()?;
         [&V1, &V2].into_iter().find_map(|dialect| {
             let path = dialect.membership(&memberships)?;
             // Of several mounts, the one that shows the most ancestors.
-            let candidates = lines(&mounts).filter_map(|line| dialect.groups(&root, line, path));
+            let candidates = lines(&mounts).filter_map(|line| dialect.groups(root, line, path));
             candidates.max_by_key(Vec::len).map(|groups| Self { dialect, groups })
         })
     }
 
     /// The group with the least room left, which is the one that would run out first. `None` when none is limited.
-    pub fn read(&self) -> Option<Usage> {
-        let _errno = SavedErrno::save();
-        let limited = self.groups.iter().filter_map(|group| self.usage(group, number(&group.limit)?));
+    fn read(&self) -> Option<Usage> {
+        let limit = |group: &Group| group.limits.iter().filter_map(|path| number(path)).min();
+        let limited = self.groups.iter().filter_map(|group| self.usage(group, limit(group)?));
         limited.min_by_key(|usage| (usage.limit.saturating_sub(usage.used), usage.limit)).or_else(|| {
             let (own, key) = (self.groups.first()?, self.dialect.inherited_limit?);
             self.usage(own, with_text(&own.stat, |stat| field(stat, key))?)
@@ -146,11 +172,11 @@ impl Dialect {
         let directories = below.ancestors().map(|ancestor| top.join(ancestor));
         let groups: Vec<_> = directories
             .map(|dir| Group {
-                limit: dir.join(self.limit),
+                limits: self.limits.iter().map(|name| dir.join(name)).collect(),
                 usage: dir.join(self.usage),
                 stat: dir.join("memory.stat"),
             })
-            .filter(|group| group.limit.exists())
+            .filter(|group| group.limits[0].exists())
             .collect();
         (!groups.is_empty()).then_some(groups)
     }
@@ -232,6 +258,30 @@ mod tests {
         let stat = "anon 300\nfile 600\nshmem 100\ninactive_file 350\nactive_file 150\n";
         let files = [("cg/memory.max", "1000\n"), ("cg/memory.current", "900\n"), ("cg/memory.stat", stat)];
         assert_eq!(read(&machine("0::/\n", V2_MOUNT, &files)), Some((1000, 400)));
+    }
+
+    #[test]
+    fn reclaimable_slab_is_not_use() {
+        let stat = "slab_reclaimable 300\nslab_unreclaimable 50\nslab 350\n";
+        let files = [("cg/memory.max", "1000\n"), ("cg/memory.current", "900\n"), ("cg/memory.stat", stat)];
+        assert_eq!(read(&machine("0::/\n", V2_MOUNT, &files)), Some((1000, 600)));
+    }
+
+    #[test]
+    fn the_lower_of_the_two_limits_applies() {
+        for (max, high, limit) in [("max", "700", 700), ("600", "700", 600), ("800", "700", 700), ("800", "max", 800)] {
+            let files = [("cg/memory.max", max), ("cg/memory.high", high), ("cg/memory.current", "100")];
+            assert_eq!(read(&machine("0::/\n", V2_MOUNT, &files)), Some((limit, 100)));
+        }
+    }
+
+    #[test]
+    fn a_process_is_followed_into_another_group() {
+        let root = machine("0::/\n", V2_MOUNT, &[("cg/app/memory.max", "1000"), ("cg/app/memory.current", "1")]);
+        let mut membership = Membership::under(root.path());
+        assert_eq!(membership.read(), None);
+        fs::write(root.path().join(MEMBERSHIPS), "0::/app\n").unwrap();
+        assert_eq!(membership.read(), Some(Usage { limit: 1000, used: 1 }));
     }
 
     #[test]

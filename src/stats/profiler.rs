@@ -66,28 +66,40 @@ impl ProfileRecord {
     }
 }
 
+#[derive(Default)]
 pub struct Profiler {
     pub enabled: bool,
     /// Whether readers show the keys that the default collector needs a rebuild for.
     pub detail: bool,
-    max_records: usize,
+    /// `None` until the program sets it.
+    max_records: Option<usize>,
     next_sequence: u64,
+    /// The CPU time of the records that have made room for newer ones since the last `clear`.
+    dropped_ns: u64,
     /// Each is in order of start, and all of `visible` comes before `hidden`.
     visible: VecDeque<ProfileRecord>,
     hidden: VecDeque<ProfileRecord>,
 }
 
-impl Default for Profiler {
-    fn default() -> Self {
-        let (visible, hidden) = Default::default();
-        Self { enabled: false, detail: false, max_records: DEFAULT_MAX_RECORDS, next_sequence: 0, visible, hidden }
-    }
-}
-
 impl Profiler {
+    fn keep(&mut self, record: ProfileRecord, is_visible: bool) {
+        let most = self.max_records.unwrap_or(DEFAULT_MAX_RECORDS);
+        let records = if is_visible { &mut self.visible } else { &mut self.hidden };
+        let (oldest, count) = (records.front().copied(), records.len());
+        ring::push(records, most, record);
+        if records.len() == count {
+            self.dropped_ns += oldest.map_or(0, |oldest| oldest.cpu_ns.total());
+        }
+    }
+
+    /// The time of the records that have been dropped for a bound that the program did not set.
+    pub fn unasked_dropped_ns(&self) -> u64 {
+        if self.max_records.is_none() { self.dropped_ns } else { 0 }
+    }
+
     pub(super) fn open(&mut self, cycle: &Cycle) {
         if self.enabled {
-            ring::push(&mut self.hidden, self.max_records, ProfileRecord::new(self.next_sequence, cycle, false));
+            self.keep(ProfileRecord::new(self.next_sequence, cycle, false), false);
             self.next_sequence += 1;
         }
     }
@@ -102,18 +114,18 @@ impl Profiler {
         }
         while let Some(&record) = self.hidden.front().filter(|record| record.marked) {
             self.hidden.pop_front();
-            ring::push(&mut self.visible, self.max_records, record);
+            self.keep(record, true);
         }
     }
 
     /// Leaves the records that nobody has been able to read yet.
     pub fn clear(&mut self) {
-        self.visible = VecDeque::new();
+        (self.visible, self.dropped_ns) = (VecDeque::new(), 0);
     }
 
     /// Also clears.
     pub fn set_max_records(&mut self, max_records: usize) {
-        self.max_records = max_records;
+        self.max_records = Some(max_records);
         self.hidden.drain(..self.hidden.len().saturating_sub(max_records));
         self.clear();
     }

@@ -63,8 +63,12 @@ pub struct Recorder {
     cpu_shares_ns: [u64; 2],
     /// Whether the program has demanded the next collection to open.
     next_is_forced: bool,
-    /// This pause's wait for other mutators, until the first collection to be settled takes it.
+    /// This pause's wait for other mutators and its entry, until the first collection to be settled takes them.
     stop_ns: u64,
+    entry_ns: u64,
+    /// The CPU time that this process's ancestors had taken when they forked, and its own at its last fork.
+    inherited_cpu_ns: u64,
+    forking_cpu_ns: u64,
     /// The collection that the latest pause was about.
     subject: Latest,
 }
@@ -86,6 +90,9 @@ impl Recorder {
             cpu_shares_ns: [0; 2],
             next_is_forced: false,
             stop_ns: 0,
+            entry_ns: 0,
+            inherited_cpu_ns: 0,
+            forking_cpu_ns: 0,
             subject: Latest::default(),
         }
     }
@@ -132,7 +139,13 @@ impl Recorder {
         self.mutators.retain(|&(other, _)| other != id);
     }
 
+    pub fn forking(&mut self, process_cpu_ns: u64) {
+        self.forking_cpu_ns = process_cpu_ns;
+    }
+
+    /// The child's CPU clock starts again from zero.
     pub fn forked(&mut self) {
+        self.inherited_cpu_ns += self.forking_cpu_ns;
         self.pid = std::process::id();
     }
 
@@ -146,7 +159,8 @@ impl Recorder {
         let level = Level { capacity: cycle.mark_start.capacity, used: cycle.mark_start.used };
         let uptime_ns = now_ns - self.boot_ns;
         let forced = std::mem::take(&mut self.next_is_forced);
-        let cycle = Cycle { start_sequence: self.started, uptime_ns, forced, high: level, low: level, ..cycle };
+        let (start_sequence, process_cpu_ns) = (self.started, cycle.process_cpu_ns + self.inherited_cpu_ns);
+        let cycle = Cycle { start_sequence, uptime_ns, process_cpu_ns, forced, high: level, low: level, ..cycle };
         self.started += 1;
         self.count(cycle.ractor, |counts| match (kind, cycle.global) {
             (Kind::Minor, false) => counts.minor += 1,
@@ -251,8 +265,9 @@ impl Recorder {
         self.ledger.push(&cycle);
     }
 
-    pub fn pause_began(&mut self, stop_ns: u64) {
-        self.stop_ns = stop_ns;
+    /// It took `stop_ns` to stop the other mutators, and `entry_ns` more to begin work.
+    pub fn pause_began(&mut self, stop_ns: u64, entry_ns: u64) {
+        (self.stop_ns, self.entry_ns) = (stop_ns, entry_ns);
     }
 
     /// A part of the current pause has gone to one stage of one collection.
@@ -285,7 +300,8 @@ impl Recorder {
     /// Adds this pause to a collection's record. Returns false if it has had no part in it.
     fn settle(&mut self, kind: Kind) -> bool {
         let Some(stopped_ns) = self.shares_ns[kind as usize].take() else { return false };
-        let stop_ns = std::mem::take(&mut self.stop_ns);
+        let (stop_ns, stopped_ns) =
+            (std::mem::take(&mut self.stop_ns), stopped_ns + std::mem::take(&mut self.entry_ns));
         let cpu_ns = std::mem::take(&mut self.cpu_shares_ns[kind as usize]);
         let cycle = self.cycle(kind);
         cycle.pauses += 1;

@@ -46,7 +46,7 @@ class CompatibilityTest < TallyTest
   like_default "errors" do
     [-> { GC.stat(:nothing) }, -> { GC.stat("count") }, -> { GC.stat(1) }, -> { GC.stat([]) }, -> { GC.stat(false) },
      -> { GC.stat(:count, :time) }, -> { GC.stat({}.freeze) }, -> { GC.stat(:größe) },
-     -> { GC.stat(:"#{rand.class}x") }, -> { GC.stat(:global_gc_count) },
+     -> { GC.stat(:"#{rand.class}x") },
      -> { GC.stat_heap(-1) }, -> { GC.stat_heap(99) }, -> { GC.stat_heap("0") },
      -> { GC.stat_heap(0, :nothing) }, -> { GC.stat_heap(nil, :slot_size) }, -> { GC.stat_heap(0, 1) },
      -> { GC.latest_gc_info(:nothing) }, -> { GC.latest_gc_info(1) }, -> { GC.latest_gc_info({}.freeze) },

@@ -13,7 +13,8 @@ class OverflowTest < TallyTest
   STACKS = { fiber: ->(&work) { Fiber.new(&work).resume }, thread: ->(&work) { Thread.new(&work).value } }.freeze
   # Each group, and the step between depths at which a call succeeds.
   GROUPS = { Counters: 2048, Readings: 2048, Profiler: 2048, Extensions: 2048, Registrations: 256, Collections: 8192,
-             Compactions: 16_384, Verifications: 32_768, Allocations: 128, Mallocs: 128, Barriers: 256 }.freeze
+             Compactions: 16_384, Verifications: 32_768, Allocations: 128, Mallocs: 128, Barriers: 256,
+             Surveys: 32_768 }.freeze
   LIBC = { LD_PRELOAD: $LOAD_PATH.resolve_feature_path("probing_malloc").last }.freeze
 
   # Its module functions.
@@ -56,6 +57,15 @@ class OverflowTest < TallyTest
       calls(group).each { |owner, name| run.call { sweep(owner, name, step) } }
       assert_collector_works
       assert_equal 0, (DeepCalls::Barriers.children - [nil, [:child]]).size, "stored objects were freed"
+    end
+  end
+
+  %i[Allocations Mallocs Surveys].each do |group|
+    scenario "#{group.downcase} overflow the stack with the heap profile on",
+             env: LIBC.merge(TALLY_PROFILE: "on", TALLY_PROFILE_PERIOD: "16K"), timeout: 60 do
+      @heap = ballast(2000)
+      calls(group).each { |owner, name| STACKS[:thread].call { sweep(owner, name, GROUPS[group]) } }
+      assert_collector_works
     end
   end
 

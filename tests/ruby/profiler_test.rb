@@ -27,7 +27,7 @@ class ProfilerTest < TallyTest
 
   def assert_times(record)
     assert_equal record[:GC_PAUSE_TIME], record[:GC_STOP_TIME] + record[:GC_STW_TIME]
-    assert_operator record[:GC_WALL_TIME], :<=, record[:GC_STW_TIME]
+    assert_operator record[:GC_WALL_TIME], :<, record[:GC_STW_TIME]
     assert_in_delta record[:GC_WALL_TIME], record.values_at(*TIMES.last(3)).sum, 1e-6
     assert_operator record.values_at(*TIMES).min, :>=, 0.0
   end
@@ -110,6 +110,22 @@ class ProfilerTest < TallyTest
     Profiler.configure(max_records: nil)
     4100.times { minor }
     assert_equal 4100, sequences.size
+  end
+
+  scenario "the total covers dropped records where the host drops none" do
+    record(0)
+    spent = rise(-> { GC.total_time }) { 6000.times { minor } } / 1e9
+    kept = Profiler.raw_data.sum { |entry| entry[:GC_TIME] }
+    assert_operator kept, :<, spent * 0.95
+    assert_in_epsilon RUBY_VERSION >= "4.1" ? kept : spent, Profiler.total_time, 0.02
+    Profiler.clear
+    assert_equal 0.0, Profiler.total_time
+  end
+
+  scenario "a child's invoke times follow its parent's" do
+    record(2)
+    child = fork { exit!(GC.start || rising?(Profiler.raw_data, %i[GC_INVOKE_TIME GC_INVOKE_WALL_TIME])) }
+    assert_predicate Process.wait2(child).last, :success?
   end
 
   scenario "detail adds its keys" do

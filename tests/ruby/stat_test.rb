@@ -80,13 +80,20 @@ class StatTest < TallyTest
     assert_equal(1, allocations { GC.stat })
   end
 
+  scenario "keys that only a scope lists answer by name without it" do
+    GC.disable
+    keys = RACTOR_KEYS - GC.stat.keys
+    assert_includes keys, :global_gc_count
+    readings = Array.new(2) { keys.map { |key| [GC.stat(key), GC.stat(key, scope: :ractor)] } }.last
+    assert_equal readings.map(&:last), readings.map(&:first)
+  end
+
   scenario "unknown scopes and keys are refused" do
     [:nothing, "global", 1, nil, [:ractor]].each do |scope|
       assert_equal([ArgumentError, "unknown scope: #{scope.inspect}"], outcome { GC.stat(scope:) })
     end
     %i[ractor local global].each { |scope| assert_raises(ArgumentError) { GC.stat(:nothing, scope:) } }
     (RACTOR_KEYS - GLOBAL_KEYS).each { |key| assert_raises(ArgumentError) { GC.stat(key, scope: :global) } }
-    (RACTOR_KEYS - GC.stat.keys).each { |key| assert_raises(ArgumentError) { GC.stat(key) } }
     assert_raises(ArgumentError) { scoped(:heap_allocatable_slots) }
     assert_raises(TypeError) { GC.stat("count", scope: :ractor) }
   end

@@ -23,7 +23,7 @@ class PumaTest < TallyTest
   def samples = File.readlines("samples").map { |line| JSON.parse(line) }
 
   def serve_through(signal, replaced:)
-    use "json", "open3"
+    use "json"
     start_puma
     wait_until { booted.size == 2 }
     load_until { samples.sum { |sample| sample["minors"] + sample["majors"] } >= 10 }
@@ -65,14 +65,8 @@ class PumaTest < TallyTest
   end
 
   def assert_ledger_adds_up
-    result = run_command("cargo", "run", "-q", "--manifest-path", "#{TOP}/cli/Cargo.toml", "--", "check", "gc.log")
+    result = run_command(*tally_command, "check", "gc.log")
     assert_includes result, "every identity holds. Skipped nothing."
     assert_operator result[/of (\d+) processes/, 1].to_i, :>=, 3
-  end
-
-  def run_command(*command)
-    result, status = Open3.capture2e(*command)
-    assert_predicate status, :success?, result
-    result
   end
 end

@@ -12,4 +12,14 @@ module Tools
     $LOAD_PATH << "#{TOP}/lib"
     features.each { |feature| require feature }
   end
+
+  def tally_command = ["cargo", "run", "-q", "--manifest-path", "#{TOP}/cli/Cargo.toml", "--"]
+
+  # Its output. It must succeed.
+  def run_command(...)
+    require "open3"
+    result, status = Open3.capture2e(...)
+    assert_predicate status, :success?, result
+    result
+  end
 end

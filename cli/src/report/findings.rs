@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::summary::ProcessSummary;
-use super::trend::{Trend, Trends, Verdict};
+use super::trend::{Trends, Verdict};
+use crate::slope::Trend;
 use crate::text::{bytes, counted, duration, percent, signed_rate};
 
 /// A process may take this long to load, and looks like a leak meanwhile.

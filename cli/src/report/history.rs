@@ -4,15 +4,10 @@
 //! two long and aligned, so the result does not depend on the order of the records.
 
 use crate::ledger::record::{Kind, Record};
+use crate::slope::Point;
 
 /// Each of tens of thousands of processes may keep this many.
 const SPAN_LIMIT: usize = 48;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Point {
-    pub bytes: i64,
-    pub uptime_ns: u64,
-}
 
 /// Stands for no reading, and is above every real one.
 const ABSENT: Point = Point { bytes: i64::MAX, uptime_ns: u64::MAX };

@@ -7,16 +7,17 @@ use anyhow::Result;
 use html_escape::encode_text;
 use plotters::style::RGBColor;
 
-use super::findings;
 use super::plot::PLOTS;
 use super::summary::{PLOTTED_LIMIT, Summary};
 use super::tables::{overview, tables};
+use super::{findings, flames};
 use crate::ledger::reader;
+use crate::profile::Profile;
 
 /// Processes after this many start with their plots folded away.
 const UNFOLDED: usize = 4;
 
-pub fn page(summary: &Summary, paths: &[PathBuf]) -> Result<String> {
+pub fn page(summary: &Summary, paths: &[PathBuf], profile: Option<&Profile>) -> Result<String> {
     let mut page = String::from(include_str!("head.html"));
     let logs: Vec<_> = paths.iter().map(|path| reader::name(path)).collect();
     writeln!(page, "<h1>tally report</h1>\n<p class=logs>{}</p>", encode_text(&logs.join(", ")))?;
@@ -43,6 +44,9 @@ pub fn page(summary: &Summary, paths: &[PathBuf]) -> Result<String> {
         writeln!(page, "</table></div>")?;
     }
 
+    if let Some(profile) = profile {
+        writeln!(page, "<h2>What is alive</h2>\n{}", flames::figure(profile)?)?;
+    }
     writeln!(page, "<h2>Over time</h2>")?;
     writeln!(page, "<p>Warm-up is shaded. Where collections share a point, it shows the highest of them.</p>")?;
     if summary.processes.len() > PLOTTED_LIMIT {

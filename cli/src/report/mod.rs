@@ -2,6 +2,7 @@
 
 mod cycle;
 mod findings;
+mod flames;
 mod history;
 mod html;
 mod live;
@@ -18,7 +19,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::text;
+use crate::{profile, text};
 use summary::Summary;
 
 #[derive(clap::Args)]
@@ -37,6 +38,9 @@ pub struct Options {
     /// Write one self-contained page with plots
     #[arg(long, value_name = "PAGE.html", value_parser = page_path, conflicts_with_all = ["cycle", "json"])]
     html: Option<PathBuf>,
+    /// With --html: add a flame graph of what is alive in this heap profile
+    #[arg(long, value_name = "PROFILE", requires = "html")]
+    profile: Option<PathBuf>,
 }
 
 /// Insists on the suffix, or `--html *.log` would overwrite the first log.
@@ -54,7 +58,9 @@ pub fn run(paths: &[PathBuf], options: &Options, out: &mut impl Write) -> Result
     let summary = Summary::read(paths, options.pid, &options.window)?;
     if let Some(path) = &options.html {
         let name = text::printable(&path.to_string_lossy());
-        std::fs::write(path, html::page(&summary, paths)?).with_context(|| format!("cannot write {name}"))?;
+        let profile = options.profile.as_deref().map(profile::read).transpose()?;
+        let page = html::page(&summary, paths, profile.as_ref())?;
+        std::fs::write(path, page).with_context(|| format!("cannot write {name}"))?;
         writeln!(out, "Wrote {name}. Skipped {}.", summary.skipped.describe())?;
     } else if options.json {
         serde_json::to_writer_pretty(&mut *out, &summary).map_err(std::io::Error::from)?;

@@ -2,8 +2,8 @@
 
 use super::pauses::{Cost, Pauses};
 use super::summary::{ProcessSummary, Summary};
-use super::trend::Trend;
 use crate::ledger::record::spelling;
+use crate::slope::Trend;
 use crate::text::{bytes, counted, duration, percent, signed_rate};
 
 /// The most processes that a table lists. `--json` has them all.

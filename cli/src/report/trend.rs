@@ -4,9 +4,9 @@
 //! buffers climbs for ever where Ruby or an extension frees them uncounted, so it is believed only if RSS follows.
 
 use serde::Serialize;
-use statrs::statistics::{Data, Median};
 
-use super::history::{History, Measure, Point};
+use super::history::{History, Measure};
+use crate::slope::{self, PARTS, Point, Trend, seconds};
 
 /// Warm-up is at least this share of a process's time in the log.
 const LEAST_WARM_UP: f64 = 0.2;
@@ -15,8 +15,6 @@ const BEND: f64 = 0.15;
 /// Inline caches, compiled code and work in flight add up to this much, or this share of the process, without a leak.
 const LEAST_GROWTH: f64 = (4 << 20) as f64;
 const LEAST_GROWTH_SHARE: f64 = 0.02;
-/// Growth is steady if each of this many parts of the points is above the one before, at a quarter of the whole rate.
-const PARTS: usize = 4;
 
 #[derive(Serialize)]
 pub struct Trends {
@@ -29,17 +27,6 @@ pub struct Trends {
     pub buffers: Option<Trend>,
     pub rss: Option<Trend>,
     pub verdict: Verdict,
-}
-
-#[derive(Clone, Copy, Serialize)]
-pub struct Trend {
-    pub first_bytes: i64,
-    pub last_bytes: i64,
-    /// The median slope over all pairs of points (Theil and Sen), which a few outliers do not move.
-    pub bytes_per_second: i64,
-    /// That slope, over the time that the points cover.
-    #[serde(skip)]
-    pub growth: f64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -57,38 +44,12 @@ pub enum Verdict {
     Level,
 }
 
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    Data::new(values.collect::<Vec<_>>()).median()
-}
-
-fn seconds(from: &Point, to: &Point) -> f64 {
-    (to.uptime_ns - from.uptime_ns) as f64 / 1e9
-}
-
-impl Trend {
-    fn of(points: &[Point]) -> Option<Self> {
-        let [first, .., last] = points else { return None };
-        let pairs = points.iter().enumerate().flat_map(|(index, a)| points[index + 1..].iter().map(move |b| (a, b)));
-        let slope = median(pairs.map(|(a, b)| (b.bytes as f64 - a.bytes as f64) / seconds(a, b)));
-        let (bytes_per_second, growth) = (slope.round() as i64, slope * seconds(first, last));
-        Some(Self { first_bytes: first.bytes, last_bytes: last.bytes, bytes_per_second, growth })
-    }
-}
-
 fn growth(trend: Option<Trend>) -> f64 {
     trend.map_or(0.0, |trend| trend.growth)
 }
 
 fn rises_steadily(points: &[Point]) -> bool {
-    let Some(trend) = Trend::of(points).filter(|trend| points.len() >= PARTS && trend.growth > 0.0) else {
-        return false;
-    };
-    let middles: [_; PARTS] = std::array::from_fn(|index| {
-        let part = &points[index * points.len() / PARTS..(index + 1) * points.len() / PARTS];
-        (median(part.iter().map(|p| seconds(&points[0], p))), median(part.iter().map(|p| p.bytes as f64)))
-    });
-    let least_slope = trend.growth / seconds(&points[0], &points[points.len() - 1]) / 4.0;
-    middles.windows(2).all(|pair| pair[1].1 - pair[0].1 >= least_slope * (pair[1].0 - pair[0].0))
+    points.len() >= PARTS && slope::is_steady(points)
 }
 
 /// The uptime at which RSS stands highest above the straight line between its ends, if that is a real bend.

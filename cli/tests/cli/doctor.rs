@@ -76,3 +76,27 @@ fn a_bad_setting_is_a_problem() {
     let sandbox = installed(&format!("echo 'tally: TALLY_SAFE=maybe is bad' >&2; {HEALTHY}"));
     doctor(&sandbox, "tally").expect(1, &["tally warns: TALLY_SAFE=maybe is bad", "1 problem."]);
 }
+
+/// Answers the later questions too: the limit, the way of scanning, and the log.
+fn answering(limit: &str, scanning: &str, log: &str) -> Sandbox {
+    let fields = format!("tally 2000000 {limit} 9000000 {scanning} false 'TALLY_LOG TALLY_MEMORY_LIMIT'");
+    installed(&format!(r"printf '%s\000' {fields}; printf '{log}'"))
+}
+
+#[test]
+fn settings_that_cannot_work_are_problems() {
+    doctor(&answering("90% 0", "all", "gc.log"), "tally").expect(0, &["can be written to gc.log", "0 problems"]);
+    doctor(&answering("512 512", "all", ""), "tally").expect(1, &["a limit of 512 B", "no unit is in bytes"]);
+    doctor(&answering("90% 0", "none", ""), "tally").expect(1, &["fallen back to slow scanning"]);
+    doctor(&answering("90% 0", "all", "absent/gc.log"), "tally").expect(1, &["cannot be written to absent/gc.log"]);
+}
+
+#[test]
+fn a_misspelt_variable_is_named_with_the_one_that_was_meant() {
+    let sandbox = answering("90% 0", "all", "");
+    let with = |name| Outcome::of(sandbox.command(&["doctor"]).env("RUBY_GC_LIBRARY", "tally").env(name, "1"));
+    for name in ["TALLY_MEMORY_LIMT", "tally_memory_limit", "TALY_MEMORY_LIMIT", "TALLY_MEM_LIMIT"] {
+        with(name).expect(1, &["Did you mean TALLY_MEMORY_LIMIT?"]);
+    }
+    with("TALLY_API_KEY").expect(0, &["is not one of tally's settings"]);
+}

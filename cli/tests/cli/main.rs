@@ -1,10 +1,13 @@
 //! Runs the built command as a user would.
 
+mod canary;
 mod check;
 mod compare;
 mod damaged_logs;
 mod doctor;
+mod findings;
 mod install;
+mod leaks;
 mod ledgers;
 mod messy_logs;
 mod profiles;

@@ -45,7 +45,7 @@ module Tally
           client.histogram(:tally_pause_seconds, "Pauses, by the wall clock.", [:kind], edges)
         end
 
-        # Maps each series, as [name, labels], to its total. A histogram's is the count in each bucket, and then the sum.
+        # Maps each series, as [name, labels], to its total. A histogram's is each bucket's count, then the sum.
         def read
           collector = { collector: Meter::COLLECTOR }
           shared = {

@@ -3,8 +3,9 @@
 //! - `SLOT_SIZES`, and `VERIFIED_RELEASE`, whose source the layouts were read from.
 //! - `SIDE_EDGES` and `SIDE_DATA`: header bits that mean a table elsewhere has edges for this object, or an entry
 //!   to delete with it. They apply to neither plain objects nor imemos.
-//! - `cleanup_bits`, `has_complex_shape`, `object_fields`, `imemo_fields`, `FIELDS_IMEMO` and `WORDS_BEFORE_MEMBERS`: the rest of
-//!   what `layout` needs.
+//! - `cleanup_bits`, `has_complex_shape`, `object_fields`, `imemo_fields`, `FIELDS_IMEMO` and `WORDS_BEFORE_MEMBERS`:
+//!   the rest of what `layout` needs.
+//! - `PROFILER_KEEPS_ALL`: whether the default collector's `GC::Profiler` never drops a record.
 //! - `FIBER_CONTEXT` and `FIBER_PROC`: the words of a fiber's data, on x86-64, with its execution context and its Proc.
 //! - `EDGES_WITHOUT_BARRIER`: the kinds of parent and child imemo between which the verifier expects none.
 //! - `State`, and the hooks that `host` calls.

@@ -11,6 +11,7 @@ use crate::ruby::layout::{self, SHAPE_SHIFT, subkind};
 use crate::ruby::{Space, malloc, vm};
 use crate::units::Obj;
 
+pub const PROFILER_KEEPS_ALL: bool = true;
 pub const VERIFIED_RELEASE: &str = "3.4.5";
 pub const FIELDS_IMEMO: Option<usize> = None;
 pub const FIBER_CONTEXT: usize = 10;

@@ -6,6 +6,7 @@ use crate::ruby::layout::{SHAPE_SHIFT, subkind};
 use crate::ruby::vm;
 use crate::units::Obj;
 
+pub const PROFILER_KEEPS_ALL: bool = true;
 pub const VERIFIED_RELEASE: &str = "4.0.5";
 pub const FIBER_CONTEXT: usize = 10;
 pub const FIBER_PROC: usize = 66;

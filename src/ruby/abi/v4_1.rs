@@ -14,6 +14,7 @@ use crate::token::Locked;
 use crate::units::Obj;
 
 /// `build.rs` and the shim refuse every other build of 4.1.
+pub const PROFILER_KEEPS_ALL: bool = false;
 pub const VERIFIED_RELEASE: &str = "4.1.0";
 pub const FIBER_CONTEXT: usize = 11;
 pub const FIBER_PROC: usize = 68;

@@ -1,7 +1,8 @@
 //! `GC::Profiler`.
 
 use super::copy_newest;
-use crate::ruby::Space;
+use crate::ruby::{Space, abi};
+use crate::stats::Recorder;
 use crate::stats::profiler::ProfileRecord;
 
 #[unsafe(no_mangle)]
@@ -34,12 +35,14 @@ pub extern "C" fn tally_profiler_clear(space: &Space) {
     space.with_recorder(|recorder| recorder.profiler.clear());
 }
 
-/// The sum of the visible records' `GC_TIME`, in seconds; 0 while disabled.
+/// The sum of the visible records' `GC_TIME`, in seconds; 0 while disabled. Where the host's own profiler keeps every
+/// record, those that tally has dropped count too.
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_profiler_total_time(space: &Space) -> f64 {
-    space.with_recorder(|recorder| {
-        let records = recorder.profiler.records_from(if recorder.profiler.enabled { 0 } else { u64::MAX });
-        records.fold(0.0, |sum, record| sum + record.cpu_ns.total() as f64 / 1e9)
+    space.with_recorder(|Recorder { profiler, .. }| {
+        let dropped_ns = if abi::PROFILER_KEEPS_ALL { profiler.unasked_dropped_ns() } else { 0 };
+        let times = profiler.records_from(0).map(|record| record.cpu_ns.total()).chain([dropped_ns]);
+        if profiler.enabled { times.fold(0.0, |sum, ns| sum + ns as f64 / 1e9) } else { 0.0 }
     })
 }
 

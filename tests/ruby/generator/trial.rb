@@ -8,7 +8,8 @@ require_relative "../support/parallel"
 # One run of a generated program, in one mode. It may be kept to one core, and have to compete for its cores.
 Trial = Struct.new(:seed, :mode, :rounds, :one_core, :busy) do
   def self.modes
-    %w[plain verify safe sliced yjit nursery slices random poison move torture torture+verify torture+yjit]
+    %w[plain verify safe sliced yjit nursery slices random poison move torture torture+verify torture+yjit
+       sampled+move]
   end
 
   def run(timeout: 300)
@@ -40,6 +41,7 @@ Trial = Struct.new(:seed, :mode, :rounds, :one_core, :busy) do
     when "verify" then { TALLY_VERIFY: "1" }
     when "safe" then { TALLY_SAFE: "1" }
     when "sliced" then { TALLY_PAUSE_TARGET: "100us" }
+    when "sampled" then { TALLY_PROFILE: "$DIR/heap", TALLY_PROFILE_PERIOD: "1", TALLY_PROFILE_INTERVAL: "100ms" }
     when "torture" then { TALLY_TORTURE: seed.to_s }
     else { TALLY_TORTURE: "#{seed},#{part}" }
     end

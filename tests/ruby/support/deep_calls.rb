@@ -95,6 +95,19 @@ module DeepCalls
     def references = GC.verify_compaction_references
   end
 
+  module Surveys
+    module_function
+
+    def census = GC::Tally.census
+    def why = GC::Tally.why(Barriers::HUGE)
+
+    def heap_profile
+      GC::Tally.heap_profile
+    rescue RuntimeError
+      nil # The profile is off.
+    end
+  end
+
   # Enough allocation in each call to take new blocks, and in every few to bring a collection on.
   module Allocations
     module_function

@@ -1,0 +1,68 @@
+use serde_json::{Value, json};
+
+use crate::ledgers::{MIB, SECOND, log, record};
+use crate::sandbox::{Outcome, Sandbox};
+
+/// Ten minutes of a process that is healthy until `change` has been at each record, with its number.
+fn report(options: &[&str], change: impl Fn(&mut Value, u64)) -> Outcome {
+    let records = (0..600).map(|n| {
+        let mut record = record(7, n);
+        set(&mut record, [50, 20, 100]);
+        (record["pause_max_ns"], record["promoted"]) = (json!(1_000_000), json!(0));
+        change(&mut record, n);
+        record
+    });
+    Sandbox::with_log(log(&records.collect::<Vec<_>>())).tally(&[&["report", "log"], options].concat())
+}
+
+/// In megabytes.
+fn set(record: &mut Value, [slots, buffers, rss]: [u64; 3]) {
+    (record["mark_end"]["live"], record["sweep_end"]["capacity"]) = (json!(slots * MIB), json!((slots + 5) * MIB));
+    (record["malloc_allocated"], record["malloc_freed"]) = (json!(buffers * MIB), json!(0));
+    record["rss"] = json!(rss * MIB);
+}
+
+fn kinds(change: impl Fn(&mut Value, u64)) -> Vec<Value> {
+    let findings = report(&["--json"], change).json()["findings"].take();
+    findings.as_array().unwrap().iter().map(|finding| finding["kind"].clone()).collect()
+}
+
+#[test]
+fn a_leak_of_buffers_comes_first_with_its_evidence() {
+    let outcome = report(&[], |record, n| set(record, [9, n, 20 + n]));
+    assert!(
+        outcome.expect(0, &["buffers went from", "(+1.0 MiB/s)", "What to do:"]).out.starts_with("Process 7 leaks")
+    );
+}
+
+#[test]
+fn boot_and_drift_are_no_leak() {
+    report(&[], |record, n| set(record, [n.min(200), 20, 50 + n.min(200)])).expect(0, &["No leak in process 7"]);
+    report(&[], |record, n| set(record, [50, n, 100])).expect(0, &["No leak in process 7"]);
+}
+
+#[test]
+fn each_trouble_gives_its_finding_and_no_other() {
+    assert!(kinds(|_, _| {}).is_empty());
+    assert_eq!(kinds(|record, n| set(record, [50 + n, 20, 100 + n])), ["leak"]);
+    assert_eq!(kinds(|record, n| set(record, [50, 20, 100 + n])), ["growth_outside"]);
+    assert_eq!(kinds(|record, n| record["limited_time_ns"] = json!(n * SECOND / 2)), ["memory_limit"]);
+    assert_eq!(kinds(|record, _| record["forced"] = json!(true)), ["forced_collections"]);
+    assert_eq!(kinds(|record, _| record["threads"] = json!(500)), ["too_many_stacks"]);
+    assert_eq!(kinds(|record, _| record["wall_ns"]["mark"] = json!(90_000_000)), ["descheduled"]);
+    let promote = |record: &mut Value, n| {
+        record["promoted"] = json!(n * 5 * MIB);
+        (record["kind"], record["major_by"]) = (json!("major"), json!("oldgen"));
+    };
+    assert_eq!(kinds(promote), ["early_promotion"]);
+}
+
+#[test]
+fn a_window_is_in_uptime_or_in_the_time_of_day() {
+    let minors =
+        |options: &[&str]| report(&[options, &["--json"]].concat(), |_, _| {}).json()["total"]["minors"].take();
+    assert_eq!(minors(&["--since", "1m", "--until", "159s"]), 80);
+    assert_eq!(minors(&["--since", "2027-01-15T08:09:11Z"]), 40);
+    report(&["--since", "2h"], |_, _| {}).expect(2, &["leave no record"]);
+    report(&["--since", "10"], |_, _| {}).expect(2, &["an uptime with its unit"]);
+}

@@ -1,0 +1,98 @@
+use std::fs;
+
+use crate::ledgers::{MIB, log, records};
+use crate::profiles::{Site, builder, file};
+use crate::sandbox::{Outcome, Sandbox};
+
+const STACK: &[(&str, &str, i64)] = &[
+    ("Class#new", "", 0),
+    ("Relation#load", "/srv/gems/activerecord/relation.rb", 9),
+    ("Orders#index", "app/orders.rb", 12),
+];
+const ORDERS: Site = Site { stack: STACK, class: "Order", holder: "Cache::STORE → Hash → Order", live_bytes: 0 };
+
+/// Profiles an hour apart. `sites` and `rss` take the hour.
+fn leaks<'a>(hours: u64, sites: impl Fn(u64) -> Vec<Site<'a>>, rss: impl Fn(u64) -> u64) -> Outcome {
+    let sandbox = Sandbox::new();
+    for hour in 0..hours {
+        let mut profile = builder(3600 * (hour + 1), &sites(hour));
+        let figures = [("pid", 7), ("anonymous_rss_bytes", rss(hour) * MIB), ("heap_bytes", 0), ("buffer_bytes", 0)];
+        figures.into_iter().for_each(|(name, value)| profile.figure(name, value));
+        sandbox.write(&format!("heap/{}.pb.gz", hours - hour), file(profile));
+    }
+    sandbox.write("heap/.unfinished.pb.gz", "");
+    sandbox.tally(&["leaks", "heap"])
+}
+
+fn orders(megabytes: &[u64]) -> Outcome {
+    leaks(megabytes.len() as u64, |hour| vec![Site { live_bytes: megabytes[hour as usize] * MIB, ..ORDERS }], |_| 100)
+}
+
+#[test]
+fn the_fastest_comes_first_with_the_applications_line_and_its_holder() {
+    let slow =
+        Site { stack: &[("Log#add", "app/log.rb", 3)], class: "String", holder: "$log → Array", live_bytes: 0 };
+    let sites =
+        |hour| vec![Site { live_bytes: hour * 10 * MIB, ..slow }, Site { live_bytes: hour * 36 * MIB, ..ORDERS }];
+    let expected = [
+        "1. +36.0 MiB/h Orders#index at app/orders.rb:12\n Alive from 0 B to 108.0 MiB over 3.0h in process 7",
+        "Classes Order 100%\n Held by Cache::STORE → Hash → Order",
+        "2. +10.0 MiB/h Log#add at app/log.rb:3",
+    ];
+    assert!(!leaks(4, sites, |hour| 100 + 46 * hour).expect(1, &expected).out.contains("outside"));
+}
+
+#[test]
+fn noise_a_filled_cache_and_a_spike_are_no_leak() {
+    for megabytes in
+        [&[50, 58][..], &[0, 3], &[0, 40, 80, 80, 80, 80, 80, 80], &[5, 5, 5, 90], &[50, 56, 47, 58, 52, 60]]
+    {
+        orders(megabytes).expect(0, &["Nothing in Ruby's heap grows."]);
+    }
+    orders(&[50, 52, 54, 56, 58, 60]).expect(1, &["1. +2.0 MiB/h"]);
+    orders(&[0, 30]).expect(1, &["It takes 4 profiles"]);
+}
+
+#[test]
+fn a_root_that_gains_a_little_from_many_lines_is_found() {
+    let stacks: Vec<_> = (0..50).map(|line| [("f", "app.rb", line)]).collect();
+    let sites = |hour| stacks.iter().map(|stack| Site { stack, live_bytes: hour * MIB, ..ORDERS }).collect();
+    leaks(4, sites, |_| 100).expect(1, &["1. +50.0 MiB/h many places", "Held by Cache::STORE"]);
+}
+
+#[test]
+fn growth_outside_the_heap_is_said() {
+    leaks(4, |_| vec![], |hour| 100 + 20 * hour).expect(1, &["Nothing in", "outside Ruby's heap, at +20.0 MiB/h"]);
+}
+
+#[test]
+fn names_stay_text() {
+    let name = "</title><script>\x1b[2J\n1; 2";
+    let site = Site { stack: &[(name, name, 1)], class: name, holder: name, live_bytes: 50 * MIB };
+    let outcome = leaks(2, |hour| vec![site; hour as usize], |_| 100);
+    assert!(!outcome.expect(1, &[r"Held by </title><script>\u{1b}[2J\n1; 2"]).out.contains('\x1b'));
+
+    let sandbox = Sandbox::with_log(log(&records(7, 0..3)));
+    sandbox.write("heap.pb.gz", file(builder(1, &[site, Site { live_bytes: 50 * MIB, ..ORDERS }])));
+    sandbox.tally(&["report", "log", "--html", "page.html", "--profile", "heap.pb.gz"]).expect(0, &[]);
+    let page = fs::read_to_string(sandbox.path("page.html")).unwrap();
+    assert!(page.contains("100.0 MiB by class") && page.contains("app/orders.rb:12") && page.contains("&lt;script"));
+    assert!(!page.contains("<script") && !page.contains('\x1b'));
+}
+
+#[test]
+fn a_file_that_is_no_profile_is_named_with_the_cause() {
+    let (sandbox, whole) = (Sandbox::new(), file(builder(1, &[Site { live_bytes: MIB, ..ORDERS }])));
+    for (contents, cause) in [
+        (&whole[..whole.len() / 2], "bad: the profile is damaged or cut short"),
+        (b"", "bad: the file is empty"),
+        (b"hello, world", "bad: this is not a pprof profile"),
+        (log(&records(7, 0..1)).as_bytes(), "`tally report` reads ledgers"),
+        (&vec![0; 17 << 20], "at most 16.0 MiB"),
+        (&whole, "needs two profiles of one process"),
+    ] {
+        sandbox.write("bad", contents);
+        sandbox.tally(&["leaks", "bad"]).expect(2, &[cause]);
+    }
+    sandbox.tally(&["leaks", "."]).expect(2, &["no file in this directory"]);
+}

@@ -1,0 +1,81 @@
+# frozen_string_literal: true
+
+require_relative "support/tally_test"
+require_relative "support/pprof"
+
+# GC::Tally.heap_profile, and the profiles that TALLY_PROFILE writes.
+class HeapProfileTest < TallyTest
+  ON = { TALLY_PROFILE: "on", TALLY_PROFILE_PERIOD: "64K" }.freeze
+  EVERY = ON.merge(TALLY_PROFILE_PERIOD: "1").freeze
+  PERIODIC = ON.merge(TALLY_PROFILE: "$DIR/heap", TALLY_PROFILE_INTERVAL: "1ms").freeze
+  Point = Struct.new(:x)
+  KEPT = [] # rubocop:disable Style/MutableConstant -- The tests fill it.
+
+  def make_points(count) = Array.new(count) { |x| Point.new(x) }
+  def make_text(count) = Array.new(count) { "x" * 50_000 }
+  def made_by(method, file) = Pprof.samples(file).select { _1.functions.include?("HeapProfileTest##{method}") }
+  def points(file = GC::Tally.heap_profile) = made_by(:make_points, file).select { _1.labels["class"] == Point.name }
+  def written(pid = Process.pid) = Dir["heap/heap-#{pid}-*.pb.gz"]
+
+  scenario "it is off unless asked for" do
+    assert_equal([RuntimeError, "the heap profile is off; start Ruby with TALLY_PROFILE=on"],
+                 outcome { GC::Tally.heap_profile })
+  end
+
+  scenario "slots and buffers are each estimated within a fifth", env: ON do
+    KEPT << make_points(1_250_000) << make_text(1000)
+    file = GC::Tally.heap_profile
+    assert_in_epsilon 1_250_000, points(file).sum(&:objects), 0.2
+    assert_in_epsilon 50_000_000, made_by(:make_text, file).sum(&:bytes), 0.2
+  end
+
+  scenario "a buffer has its owner's class and path", env: ON do
+    KEPT << make_text(100)
+    assert_equal({ "class" => "String", "held_by" => "HeapProfileTest::KEPT → Array → Array → String" },
+                 made_by(:make_text, GC::Tally.heap_profile).max_by(&:bytes).labels)
+  end
+
+  scenario "every allocation is counted, and followed through compaction until it dies", env: EVERY do
+    aside { KEPT.concat(make_points(1000).each_slice(4).map(&:first)) }
+    assert_equal [1000, 250], [points.sum(&:allocated_objects), points.sum(&:objects)]
+    GC.verify_compaction_references
+    assert_equal [1000, 250], [points.sum(&:allocated_objects), points.sum(&:objects)]
+    KEPT.clear
+    GC.start
+    assert_equal [1000, 0], [points.sum(&:allocated_objects), points.sum(&:objects)]
+  end
+
+  scenario "it keeps no class alive, and holds no object's contents", env: EVERY do
+    classes = ObjectSpace::WeakMap.new
+    aside { 200.times { |key| (classes[key] = Class.new { def secret = "open#{:sesame}" }).then { KEPT << _1.new.secret } } }
+    settle
+    assert_operator classes.size, :<, 20
+    refute_includes Zlib.gunzip(GC::Tally.heap_profile), "opensesame"
+  end
+
+  scenario "mallocs without the GVL and other Ractors are sampled safely", env: EVERY do
+    Warning[:experimental] = false
+    threads = Array.new(2) { |seed| Thread.new { Fixture.shuffle_buffers(seed, 20_000, true) } }
+    ractor = Ractor.new { Array.new(20_000) { |i| "x" * (i % 900) }.sum(&:size) }
+    3.times { GC::Tally.heap_profile }
+    sum = ractor.respond_to?(:value) ? ractor.value : ractor.take
+    assert_equal [0, 0, 20_000.times.sum { |i| i % 900 }], [*threads.map(&:value), sum]
+  end
+
+  scenario "each process writes its own periodic profiles, and keeps 48", env: PERIODIC do
+    KEPT << make_points(200_000)
+    seen = []
+    churn_until("sixty profiles", limit: 1 << 30) { (seen |= written).size >= 60 }
+    assert_includes 47..49, written.size
+    assert_in_epsilon 200_000, points(File.binread(written.max)).sum(&:objects), 0.4
+    child = fork { exit!(churn_until("a child's profile") { written.any? }.nil?) }
+    assert_predicate Process.wait2(child).last, :success?
+  end
+
+  scenario "a directory that cannot be made costs one warning",
+           env: PERIODIC.merge(TALLY_PROFILE: "/dev/null/heap"), warning: /cannot write a heap profile/ do
+    churn_until("the warning") { File.size?(".err") }
+    churn(2_000_000)
+    assert_empty written
+  end
+end

@@ -94,6 +94,11 @@ impl Major {
         self.ask(world, pacer.due(growth, unprotected));
     }
 
+    /// The part of `young` that the young generation has taken ever since the last major.
+    pub fn least_young(&self, _: &Locked, young: u64) -> u64 {
+        self.least_young.get().min(young)
+    }
+
     /// `pending` is the growth that the current nursery is expected to bring.
     pub fn progress(&self, lock: &Locked, heap: &Heap, pending: u64) -> Progress {
         let (run, done, total) = match self.phase.get() {

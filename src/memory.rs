@@ -113,8 +113,9 @@ impl Memory {
             self.gauge.write(lock).trimmed();
         }
         let (resident, before) = (host.resident(), self.resident_bytes(lock));
+        let blocks = (heap.held_blocks() + heap.arena.blocks_ahead()) as u64;
         let level = match resident {
-            Some(resident) => resident.anonymous.saturating_sub(heap.held_blocks() as u64 * BLOCK_FOOTPRINT),
+            Some(resident) => resident.anonymous.saturating_sub(blocks * BLOCK_FOOTPRINT),
             None if before == 0 => net.max(0) as u64,
             None => self.gauge(lock).level(),
         };
@@ -139,8 +140,13 @@ impl Memory {
         self.top_guard.write(lock).place(self.trimmer.trims());
     }
 
-    pub fn major_ended(&self, lock: &Locked) {
-        self.gauge.write(lock).major_ended();
+    /// Some buffers are about to be freed.
+    pub fn keep_top_guarded(&self, lock: &Locked) {
+        self.top_guard.write(lock).follow();
+    }
+
+    pub fn major_ended(&self, lock: &Locked, dead_growth: u64) {
+        self.gauge.write(lock).major_ended(dead_growth);
         self.armed.set(false);
     }
 

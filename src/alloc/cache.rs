@@ -2,7 +2,7 @@
 //!
 //! Its owner allocates with no lock. Anyone else touches it only with the owner stopped, except to read `left`.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::heap::{Heap, SizeClass};
@@ -33,7 +33,7 @@ struct Lane {
     /// How many free slots the block had.
     adopted: Cell<u16>,
     /// Free slots that are kept out of `free`, so that the cache runs out early.
-    withheld: [Cell<u64>; WORDS],
+    withheld: OnceCell<Box<[Cell<u64>; WORDS]>>,
     withholds: Cell<bool>,
 }
 
@@ -151,7 +151,7 @@ impl Cache {
             let withheld = bits(free).nth(count as usize).map_or(0, |first| free & (!0 << first));
             count = count.saturating_sub(free.count_ones().into());
             lane.free[word].set(free & !withheld);
-            lane.withheld[word].set(withheld);
+            lane.withheld.get_or_init(Box::default)[word].set(withheld);
         }
         lane.word.set(0);
         lane.withholds.set(true);
@@ -161,8 +161,8 @@ impl Cache {
     #[inline]
     pub fn release_withheld(&self, class: usize) -> bool {
         let lane = &self.lanes[class];
-        if lane.withholds.get() {
-            lane.free.iter().zip(&lane.withheld).for_each(|(free, withheld)| free.set(free.get() | withheld.take()));
+        if let Some(withheld) = lane.withheld.get().filter(|_| lane.withholds.get()) {
+            lane.free.iter().zip(&**withheld).for_each(|(free, withheld)| free.set(free.get() | withheld.take()));
             lane.word.set(0);
         }
         lane.withholds.take()

@@ -106,7 +106,7 @@ impl<H: Host> Pause<'_, H> {
         let (gc, world) = (self.gc, &self.world);
         let runway = {
             let pacer = gc.major.pacer(world);
-            let most = gc.memory.limit(world).runway(gc.growth(world).total(), &pacer);
+            let most = gc.memory.limit(world).runway(gc.limited_growth(world), &pacer);
             // Far more malloc than a nursery holds may be drift, which must not lengthen the runway (bound 2).
             let Footprint { slots, malloc } = gc.local.harvest(world).promoted;
             pacer.runway(slots + malloc.min(2 * gc.local.nursery_size(world).malloc)).min(most.unwrap_or(u64::MAX))

@@ -54,6 +54,7 @@ impl<H: Host> Collector<H> {
         self.measure(lock, 0);
         let (now_ns, setting) = (self.host.now_ns(), self.settings(lock).memory_limit);
         self.memory.read_limit(lock, now_ns, setting, self.holdings(lock), &self.major.pacer(lock));
+        self.heap.arena.huge_pages.allow(!self.memory.limit(lock).is_pressing());
         self.local.squeeze(lock, self.memory.limit(lock).young_room());
         if self.should_drain_recycled(lock, now_ns) {
             self.recycler().drain();
@@ -63,15 +64,13 @@ impl<H: Host> Collector<H> {
     }
 
     fn holdings(&self, lock: &Locked) -> Holdings {
-        let (size, last, growth) = (self.local.nursery_size(lock), self.local.harvest(lock), self.growth(lock));
+        let growth = self.growth(lock);
         let heap = self.survey(lock, None).boundary;
         let unlasting_slots = (heap.capacity - heap.reserve).saturating_sub(self.major.pacer(lock).live().slots);
         let buffers = self.local.buffers.unjudged(lock).max(growth.malloc);
-        Holdings {
-            reclaimable: unlasting_slots + buffers,
-            // A nursery ends only once it is over its limit, perhaps by one large buffer.
-            young: size.slots + last.allocated.malloc + last.survivors.bytes,
-        }
+        let ahead = (self.heap.arena.blocks_ahead() * BLOCK_BYTES) as u64;
+        let young = self.major.least_young(lock, self.local.room_taken(lock));
+        Holdings { reclaimable: unlasting_slots + ahead + buffers, young }
     }
 
     fn nursery_blocks(&self, lock: &Locked) -> usize {

@@ -54,6 +54,12 @@ impl<H: Host> Collector<H> {
         }
     }
 
+    /// The growth that the memory limit goes by. It includes survivors that pile up, as dead old parents make them do.
+    pub(super) fn limited_growth(&self, lock: &Locked) -> u64 {
+        let young = self.local.room_taken(lock);
+        self.growth(lock).total() + young - self.major.least_young(lock, young)
+    }
+
     /// Torture allows this much between collections, so that a short stretch of code can still expect none.
     pub(super) fn has_spent_a_block(&self, _: &Locked) -> bool {
         self.heap.spent_bytes.get() >= BLOCK_BYTES as u64
@@ -126,6 +132,6 @@ impl<H: Host> Collector<H> {
         let limit = self.memory.limit(lock);
         visit.descriptors == Descriptors::WantMajor
             || (limit.reading().is_some()
-                && limit.wants_major(now_ns, self.growth(lock).total(), &self.major.pacer(lock)))
+                && limit.wants_major(now_ns, self.limited_growth(lock), &self.major.pacer(lock)))
     }
 }

@@ -50,6 +50,7 @@ impl<H: Host> Pause<'_, H> {
 
     pub fn sweep_young(&self, preferred: Option<&SizeClass>, budget: Budget) {
         let Some(kind) = self.young_kind() else { return };
+        self.gc.memory.keep_top_guarded(&self.world);
         for (id, swept) in std::iter::from_fn(|| self.gc.heap.next_unswept(preferred)).zip(1..) {
             self.sweep(kind, id);
             if budget.is_spent(swept, || self.gc.host.now_ns()) {
@@ -122,8 +123,7 @@ impl<H: Host> Pause<'_, H> {
             _ => {}
         }
         // A major is due only because of what has survived a collection and its sweep.
-        let last = gc.local.harvest(world);
-        let young = gc.local.nursery_size(world).slots + last.survivors.bytes + last.allocated.malloc;
+        let young = gc.local.room_taken(world);
         gc.major.review(world, gc.now(), gc.growth(world), young, gc.local.remembered.unprotected_count.get());
     }
 
@@ -173,7 +173,7 @@ impl<H: Host> Pause<'_, H> {
         };
         major.close(world, gc.now(), report);
         local.fit(world, report.live);
-        memory.major_ended(world);
+        memory.major_ended(world, run.dead_growth);
         if memory.limit(world).reading().is_some() {
             gc.read_limit(world);
         }

@@ -7,6 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::table::{Table, Zeroed};
+use crate::os::huge_pages::{self, HugePages};
 use crate::os::memory::{self, AddressRange, Refusal};
 use crate::units::{BLOCK_BYTES, BLOCK_SHIFT, BlockId};
 
@@ -20,7 +21,9 @@ const STAGGER: usize = BLOCK_BYTES;
 /// Blocks' worth of room for that, and for aligning each region.
 const SLACK: usize = 128;
 /// 2 MiB, and aligned to that, as a huge page is.
-const CHUNK_BLOCKS: usize = 32;
+const CHUNK_BLOCKS: usize = huge_pages::BYTES / BLOCK_BYTES;
+/// From this size on the heap grows by huge pages. One that is hardly used then adds at most a sixteenth.
+const HUGE_FROM_BLOCKS: usize = 16 * CHUNK_BLOCKS;
 /// Under `ulimit -v`, the heap stops growing this far short of the limit. It never gives addresses back, and a
 /// program that has run out of slots cannot recover without malloc.
 const LEFT_TO_MALLOC: usize = 16 << 20;
@@ -56,6 +59,9 @@ pub struct Arena {
     /// Every block below this index has been used, or is foreign. Write barriers read it with no lock; whoever holds an
     /// object has synchronised with the allocation of its block.
     extent: AtomicUsize,
+    pub huge_pages: HugePages,
+    /// The end of the last chunk that is a huge page.
+    huge_end: Cell<usize>,
 }
 
 impl Arena {
@@ -89,6 +95,8 @@ impl Arena {
             committed: Cell::new(0),
             used: Cell::new(0),
             extent: AtomicUsize::new(0),
+            huge_pages: HugePages::default(),
+            huge_end: Cell::new(0),
         })
     }
 
@@ -144,7 +152,17 @@ impl Arena {
         let index = (self.extent()..).find(|&index| !self.is_foreign(index))?;
         self.used.update(|blocks| blocks + 1);
         self.extent.store(index + 1, Relaxed);
-        self.block(index)
+        let block = self.block(index)?;
+        let starts_chunk = index.is_multiple_of(CHUNK_BLOCKS) && index + CHUNK_BLOCKS <= self.frontier.get();
+        if starts_chunk && self.used.get() > HUGE_FROM_BLOCKS && self.huge_pages.fault_in(block.start()) {
+            self.huge_end.set(index + CHUNK_BLOCKS);
+        }
+        Some(block)
+    }
+
+    /// Blocks that are resident as part of a huge page, and have never been used.
+    pub fn blocks_ahead(&self) -> usize {
+        self.huge_end.get().saturating_sub(self.extent())
     }
 
     #[inline]

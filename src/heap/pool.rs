@@ -199,6 +199,7 @@ impl Heap {
         let mut released = 0;
         for run in batch.chunk_by(adjacent) {
             let Some(first) = run[0] else { continue };
+            self.arena.huge_pages.split(first.start(), run.len() * BLOCK_BYTES);
             // SAFETY: the blocks are adjacent, empty and ours.
             let gone = unsafe { memory::discard(first.start(), run.len() * BLOCK_BYTES) };
             for &id in run.iter().flatten() {

@@ -79,6 +79,12 @@ impl Local {
         self.nursery.read(lock).size()
     }
 
+    /// By a whole nursery and its survivors. One ends only once it is over its limit, perhaps by one large buffer.
+    pub fn room_taken(&self, lock: &Locked) -> u64 {
+        let last = self.harvest.get();
+        self.nursery_size(lock).slots + last.survivors.bytes + last.allocated.malloc
+    }
+
     pub fn unseen_limit(&self, lock: &Locked) -> u64 {
         self.nursery.read(lock).unseen_limit()
     }

@@ -212,6 +212,7 @@ fn unescape(mut field: &[u8]) -> PathBuf {
 }
 
 /// Parses the start of a file. The keys that matter are in `memory.stat`'s first two kilobytes.
+#[inline(never)]
 fn with_text<T>(path: &Path, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
     let (mut file, mut buffer, mut len) = (File::open(path).ok()?, [0; 4096], 0);
     while let count @ 1.. = file.read(&mut buffer[len..]).ok()? {

@@ -5,6 +5,7 @@ pub mod cgroup;
 pub mod clock;
 pub mod descriptors;
 mod duty;
+pub mod huge_pages;
 pub mod memory;
 pub mod output;
 pub mod threads;

@@ -14,6 +14,8 @@ pub struct TopGuard {
     block: Vec<u8>,
     /// How many trims had been done when it was placed.
     trims: u64,
+    /// Where the heap ended at the last look.
+    end: usize,
 }
 
 impl TopGuard {
@@ -22,7 +24,16 @@ impl TopGuard {
         let _errno = SavedErrno::save();
         let mut block = Vec::new();
         if block.try_reserve_exact(BYTES).is_ok() && (block.as_ptr() > self.block.as_ptr() || trims != self.trims) {
-            *self = Self { block, trims };
+            (self.block, self.trims) = (block, trims);
+        }
+    }
+
+    /// Places it again if the heap has grown. Just then no hole is likely to take it, as one may by the nursery's end.
+    pub fn follow(&mut self) {
+        // SAFETY: with no increment, this only reads where the heap ends.
+        let end = unsafe { libc::sbrk(0) } as usize;
+        if std::mem::replace(&mut self.end, end) < end && self.block.capacity() > 0 {
+            self.place(self.trims);
         }
     }
 }

@@ -23,6 +23,9 @@ pub struct Gauge {
     /// highest level so far, which that cannot take it above.
     holes: u64,
     highest: u64,
+    /// How much of them has been touched since the last major, and whether that major found old garbage in them.
+    refilled: u64,
+    holes_took_garbage: bool,
     /// The lowest and highest level during this nursery, and the highest during the last.
     young_low: u64,
     young_high: u64,
@@ -51,9 +54,13 @@ impl Gauge {
     }
 
     /// glibc takes its holes in turn, so even short-lived buffers make them all resident again. That is not growth: a
-    /// collection would find nothing, and another trim would start it over.
+    /// collection would find nothing, and another trim would start it over. But where a major has shown otherwise, each
+    /// peak would be the next one's floor (bound 2).
     fn refill(&mut self, bytes: u64) {
-        self.holes -= bytes;
+        (self.holes, self.refilled) = (self.holes - bytes, self.refilled + bytes);
+        if self.holes_took_garbage {
+            return;
+        }
         self.old_slack += bytes;
         let marks = [&mut self.young_low, &mut self.young_high].into_iter();
         marks.chain(&mut self.earlier_high).chain(&mut self.old_low).for_each(|mark| *mark += bytes);
@@ -109,7 +116,9 @@ impl Gauge {
         (self.young_low, self.young_high) = (self.level, self.level);
     }
 
-    pub fn major_ended(&mut self) {
+    /// `dead_growth` is what it freed of all that had been promoted since the major before.
+    pub fn major_ended(&mut self, dead_growth: u64) {
+        self.holes_took_garbage = (1..=2 * dead_growth).contains(&std::mem::take(&mut self.refilled));
         (self.old_low, self.old_growth, self.old_slack) = (Some(self.level), 0, self.slack);
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! What is *spare* is the limit less all that no collection could free: whatever is in use, apart from free slots,
 //! malloc's slack, the nursery and the old generation's growth. It is worked out afresh from each reading (bound 2).
-//! Half of what the nursery leaves of it starts a major, and the other half is that major's runway (bound 1).
+//! Half of what the nursery leaves of it starts a major, and the other half holds that major's runway (bound 1).
 //!
 //! With little to spare, majors would come without end. So they then take at most half of the time, and each that ends
 //! with nothing to spare makes the next wait four times as long.
@@ -28,7 +28,7 @@ pub struct Reading {
     pub shared: bool,
     /// The part of `own` that is free, or may be garbage.
     pub reclaimable: u64,
-    /// What one nursery's objects and buffers take.
+    /// What one nursery's objects and buffers take. Survivors beyond the fewest since the last major count as growth.
     pub young: u64,
 }
 
@@ -105,8 +105,8 @@ impl Limit {
     /// lengthen pauses.
     pub fn runway(&self, growth: u64, pacer: &Pacer) -> Option<u64> {
         let ceiling = self.ceiling().filter(|_| self.is_ample(pacer))?;
-        // The last third is for the sweep.
-        Some((ceiling.saturating_sub(growth) / 3 * 2).max(LEAST_GROWTH))
+        // A quarter is for the sweep, and another for the minors that overstep each runway.
+        Some((ceiling.saturating_sub(growth) / 2).max(LEAST_GROWTH))
     }
 
     /// A quarter of what is spare, for as long as saving memory is doing any good.

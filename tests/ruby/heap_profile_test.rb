@@ -35,19 +35,22 @@ class HeapProfileTest < TallyTest
                  made_by(:make_text, GC::Tally.heap_profile).max_by(&:bytes).labels)
   end
 
-  scenario "every allocation is counted, and followed through compaction until it dies", env: EVERY do
-    aside { KEPT.concat(make_points(1000).each_slice(4).map(&:first)) }
-    assert_equal [1000, 250], [points.sum(&:allocated_objects), points.sum(&:objects)]
-    GC.verify_compaction_references
-    assert_equal [1000, 250], [points.sum(&:allocated_objects), points.sum(&:objects)]
+  scenario "samples are followed through compaction until they die", env: ON.merge(TALLY_PROFILE_PERIOD: "8K") do
+    aside { KEPT.concat(make_points(400_000).each_slice(4).map(&:first)) }
+    sums = -> { points.then { |samples| [samples.sum(&:allocated_objects), samples.sum(&:objects)] } }
+    allocated, live = sums.call
+    assert_in_epsilon 400_000, allocated, 0.2
+    assert_in_epsilon 100_000, live, 0.25
+    assert_operator rise(-> { GC.stat(:total_moved_objects) }) { GC.verify_compaction_references }, :>, 100_000
+    assert_in_epsilon live, sums.call.last, 0.01
     KEPT.clear
     GC.start
-    assert_equal [1000, 0], [points.sum(&:allocated_objects), points.sum(&:objects)]
+    assert_equal 0, sums.call.last
   end
 
   scenario "it keeps no class alive, and holds no object's contents", env: EVERY do
     classes = ObjectSpace::WeakMap.new
-    aside { 200.times { |key| (classes[key] = Class.new { def secret = "open#{:sesame}" }).then { KEPT << _1.new.secret } } }
+    aside { 200.times { |key| KEPT << (classes[key] = Class.new { def secret = "open".dup << "sesame" }).new.secret } }
     settle
     assert_operator classes.size, :<, 20
     refute_includes Zlib.gunzip(GC::Tally.heap_profile), "opensesame"

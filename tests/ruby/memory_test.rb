@@ -41,6 +41,20 @@ class MemoryTest < TallyTest
     assert_predicate counter(:malloc_trims), :positive?
   end
 
+  def huge_mb = File.read("/proc/self/smaps_rollup")[/AnonHugePages:\s*(\d+)/, 1].to_i / 1024
+  def huge_pages_are_off? = File.read("/proc/self/status").match?(/THP_enabled:\s*0/)
+
+  scenario "only a large heap has huge pages, and they stay off for the rest of the process" do
+    modes = "/sys/kernel/mm/transparent_hugepage/enabled"
+    skip "needs transparent huge pages" unless File.exist?(modes) && !File.read(modes).include?("[never]")
+    skip "needs Linux 6.18" if (File.read("/proc/sys/kernel/osrelease").split(".").first(2).map(&:to_i) <=> [6, 18]) < 0
+    @small = Array.new(30_000) { "x" * 500 }
+    assert_equal 0, huge_mb
+    @large = Array.new(200_000) { "x" * 500 }
+    assert_predicate huge_mb, :positive?
+    assert_predicate self, :huge_pages_are_off?
+  end
+
   # In a bare Ruby, whose malloc heap has no holes to take the buffers. A shrinking heap costs about 10,000 faults.
   def test_buffers_that_die_young_are_not_given_back_and_faulted_in_again
     needs_tally

@@ -1,6 +1,6 @@
 //! The flame graph of a heap profile.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use inferno::flamegraph::{self, Direction, Options, Palette, color::BasicPalette};
 
 use crate::profile::{Profile, Sample};
@@ -28,15 +28,19 @@ pub fn figure(profile: &Profile) -> Result<String> {
     }
     let mut options = Options::default();
     (options.direction, options.colors) = (Direction::Inverted, Palette::Basic(BasicPalette::Aqua));
-    (options.image_width, options.no_javascript, options.hash) = (Some(920), true, true);
-    (options.title, options.count_name) = (" ".into(), "bytes".into());
+    (options.image_width, options.hash) = (Some(920), true);
+    options.count_name = "bytes".into();
     let mut svg = Vec::new();
     flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), &mut svg)?;
     let svg = String::from_utf8(svg)?;
+    // The page has no script, and the graph's own styles would apply to the other plots too.
+    let (start, styles, frames) = (svg.find("<svg"), svg.find("<style"), svg.find("<svg id=\"frames\""));
+    let ((start, styles), frames) = start.zip(styles).zip(frames).context("the flame graph has an unknown form")?;
     let total = bytes(live.map(|sample| sample.live.bytes).sum());
     Ok(format!(
-        "<figure><figcaption>{total} by class. Below each class are the lines that allocated it, and below those their \
-         callers.</figcaption>\n{}</figure>",
-        &svg[svg.find("<svg").unwrap_or(0)..]
+        "<figure class=flames><figcaption>{total} by class. Below each class are the lines that allocated it, and below those their \
+         callers.</figcaption>\n{}{}</figure>",
+        &svg[start..styles],
+        &svg[frames..]
     ))
 }

@@ -136,3 +136,11 @@ fn a_flood_of_failures_is_counted_in_full() {
     let outcome = check(&log(&all));
     assert_eq!(outcome.expect(1, &["130 failures, the first 100 shown"]).out.lines().count(), 101);
 }
+
+#[test]
+fn a_log_of_the_first_release_opens_whole() {
+    let log = include_str!("../logs/first_release.log");
+    let records = format!("{} records of 2 processes", log.lines().count());
+    check(log).expect(0, &[&records, "Skipped nothing"]);
+    Sandbox::with_log(log).tally(&["report", "log"]).expect(0, &["in 2 processes", "Skipped nothing"]);
+}

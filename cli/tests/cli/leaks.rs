@@ -16,7 +16,8 @@ fn leaks<'a>(hours: u64, sites: impl Fn(u64) -> Vec<Site<'a>>, rss: impl Fn(u64)
     let sandbox = Sandbox::new();
     for hour in 0..hours {
         let mut profile = builder(3600 * (hour + 1), &sites(hour));
-        let figures = [("pid", 7), ("anonymous_rss_bytes", rss(hour) * MIB), ("heap_bytes", 0), ("buffer_bytes", 0)];
+        let heap = sites(hour).iter().map(|site| site.live_bytes).sum();
+        let figures = [("pid", 7), ("anonymous_rss_bytes", rss(hour) * MIB), ("heap_bytes", heap), ("buffer_bytes", 0)];
         figures.into_iter().for_each(|(name, value)| profile.figure(name, value));
         sandbox.write(&format!("heap/{}.pb.gz", hours - hour), file(profile));
     }

@@ -44,7 +44,7 @@ fn text_gives_the_same_figures() {
             "major 2 5.00ms 10.00ms 10.00ms 10.00ms 10.00ms",
             "major newobj oldgen 2 20.0%",
             "7 0-9 10.00s 5.0% 10.00ms 10.0 MiB/s 1.0 MiB/s 31.0 MiB",
-            "7 2 5.0 MiB 10.0 MiB 10.0 MiB +1.0 MiB/s",
+            "7 2.00s 10.0 MiB +1.0 MiB/s 10.0 MiB +1.0 MiB/s 31.0 MiB +1.0 MiB/s majors",
         ],
     );
 }

@@ -44,7 +44,7 @@ struct Compactor<'a, H> {
 /// Returns how many objects moved. Clears the pins. Its frame is large, and must not be part of every pause's.
 #[inline(never)]
 pub fn compact<H: Host>(world: &Stopped, heap: &Heap, remembered: &Remembered, host: &H, how: Compaction) -> u64 {
-    let compactor = Compactor { heap, world, remembered, host, cache: &Cache::default() };
+    let compactor = Compactor { heap, world, remembered, host, cache: &Cache::new(0) };
     let mut blocks = Vec::new();
     let moved = match blocks.try_reserve_exact(heap.held_blocks()) {
         Ok(()) => compactor.run(&mut blocks, how),

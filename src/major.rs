@@ -18,6 +18,8 @@ pub struct Run {
     /// The growth that this phase is allowed, and how much of that has come.
     runway: u64,
     spent: u64,
+    /// How much of it, and of the growth that is expected, work is owed for so far.
+    billed: u64,
     /// The most that has survived since the major started.
     pub floating: u64,
     /// The growth that marking had to judge, and how much of it the sweep has found dead.
@@ -41,6 +43,8 @@ pub struct Major {
     pacer: Guarded<Pacer>,
     /// The least room that the young generation has taken since the last major.
     least_young: Cell<u64>,
+    /// What the current nursery had taken at the last bill.
+    billed_young: Cell<u64>,
 }
 
 impl Major {
@@ -51,6 +55,7 @@ impl Major {
             phase,
             pacer: Guarded::new(Pacer::new(tuning, now)),
             least_young: Cell::new(u64::MAX),
+            billed_young: Cell::new(0),
         }
     }
 
@@ -99,14 +104,22 @@ impl Major {
         self.least_young.get().min(young)
     }
 
-    /// `pending` is the growth that the current nursery is expected to bring.
-    pub fn progress(&self, lock: &Locked, heap: &Heap, pending: u64) -> Progress {
+    /// The current nursery has taken `young` bytes, and is expected to bring `pending` of growth.
+    ///
+    /// Growth is found out in lumps, at minors, and paying for one at once would be a long pause. But it is never more
+    /// than what was allocated, so it is billed no faster than the program allocates, and the bill still keeps up.
+    pub fn bill(&self, _: &Locked, young: u64, pending: u64) {
+        let allocated = young.saturating_sub(self.billed_young.replace(young));
+        self.change_run(|run| run.billed = (run.spent + pending).min(run.billed + allocated));
+    }
+
+    pub fn progress(&self, lock: &Locked, heap: &Heap) -> Progress {
         let (run, done, total) = match self.phase.get() {
             Phase::Closed { .. } => return Progress::default(),
             Phase::Marking { run, .. } => (run, self.grey.black(lock).bytes, heap.old_objects.get().bytes),
             Phase::Sweeping { run, cursor, end } => (run, cursor as u64, end as u64),
         };
-        Progress { done, total, spent: run.spent + pending, runway: run.runway }
+        Progress { done, total, spent: run.billed, runway: run.runway }
     }
 
     fn change_run(&self, change: impl FnOnce(&mut Run)) {
@@ -137,6 +150,10 @@ impl Major {
         }
     }
 
+    pub fn nursery_ended(&self, _: &Stopped) {
+        self.billed_young.set(0);
+    }
+
     pub fn note_dead_growth(&self, _: &Stopped, bytes: u64) {
         self.change_run(|run| run.dead_growth += bytes);
     }
@@ -154,7 +171,7 @@ impl Major {
     /// Sweeping costs less than marking, and is what brings the memory back, so it gets half of the runway.
     pub fn start_sweep(&self, _: &Stopped, heap: &Heap, growth: u64) {
         let Phase::Marking { run, .. } = self.phase.get() else { unreachable!("a sweep follows marking") };
-        let run = Run { runway: run.runway.div_ceil(2), spent: 0, growth, ..run };
+        let run = Run { runway: run.runway.div_ceil(2), spent: 0, billed: 0, growth, ..run };
         self.phase.set(Phase::Sweeping { run, cursor: 0, end: heap.arena.extent() });
     }
 

@@ -24,7 +24,6 @@ pub struct Run {
     left: AtomicU64,
 }
 
-#[derive(Default)]
 struct Lane {
     block: Cell<Option<BlockId>>,
     /// The free slots after the current run. Words before `word` are zero.
@@ -37,8 +36,20 @@ struct Lane {
     withholds: Cell<bool>,
 }
 
+impl Lane {
+    const fn empty() -> Self {
+        Self {
+            block: Cell::new(None),
+            free: [const { Cell::new(0) }; WORDS],
+            word: Cell::new(0),
+            adopted: Cell::new(0),
+            withheld: OnceCell::new(),
+            withholds: Cell::new(false),
+        }
+    }
+}
+
 #[repr(C)]
-#[derive(Default)]
 pub struct Cache {
     /// First, so that the shim can treat a cache as its runs.
     runs: [Run; MAX_CLASSES],
@@ -61,7 +72,14 @@ fn slots_between(class: &SizeClass, block: BlockId, word: usize, start: usize, e
 
 impl Cache {
     pub fn new(id: u64) -> Self {
-        Self { id, alive: Cell::new(true), ..Self::default() }
+        Self {
+            runs: Default::default(),
+            // As constants, the lanes are written in place and take no stack.
+            lanes: [const { Lane::empty() }; MAX_CLASSES],
+            id,
+            alive: Cell::new(true),
+            natives: Cell::default(),
+        }
     }
 
     /// A slot with a zero header, from the current run.

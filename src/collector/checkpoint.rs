@@ -145,6 +145,8 @@ impl<H: Host> Collector<H> {
 
         let mut done = Done::default();
         let state = loop {
+            let young = self.young_size(at).total() + visit.incoming;
+            self.major.bill(at, young, self.pending_growth(at, young));
             let state = self.state(at, &visit, done, now_ns);
             let Some(step) = policy::next(&state, now_ns) else { break state };
             self.take_step(at, step, &visit, was_quiet);

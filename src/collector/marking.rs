@@ -206,6 +206,7 @@ impl<H: Host> Pause<'_, H> {
         let measured = memory.nursery_ended(world, counted, local.unseen_limit(world));
         gc.major.spend(world, measured.saturating_sub(local.harvest(world).promoted.malloc));
         gc.major.note_young_malloc(world, counted);
+        gc.major.nursery_ended(world);
         gc.review_recycling(world);
         local.end_nursery(world, allocated, gc.host.process_cpu_ns());
         heap.spent_bytes.set(0);

@@ -26,6 +26,10 @@ impl Visit<'_> {
     pub fn new(occasion: Occasion) -> Self {
         Self { occasion, class: None, incoming: 0, descriptors: Descriptors::Enough, struck: false }
     }
+
+    fn is_unhurried(&self) -> bool {
+        matches!(self.occasion, Occasion::Idle { .. } | Occasion::Woken)
+    }
 }
 
 impl<H: Host> Collector<H> {
@@ -105,14 +109,19 @@ impl<H: Host> Collector<H> {
         }
     }
 
+    /// Growth is known only after each minor. Expecting it as the nursery fills spreads the debt over that time.
+    pub(super) fn pending_growth(&self, lock: &Locked, young_bytes: u64) -> u64 {
+        (young_bytes as f64 * self.local.harvest(lock).rate()) as u64
+    }
+
     fn major_state(&self, lock: &Locked, visit: &Visit, young_bytes: u64, now_ns: u64) -> MajorState {
-        // Growth is known only after each minor. Expecting it as the nursery fills spreads the debt over that time.
-        let pending = (young_bytes as f64 * self.local.harvest(lock).rate()) as u64;
-        let progress = || self.major.progress(lock, &self.heap, pending);
+        let pending = self.pending_growth(lock, young_bytes);
+        let progress = || self.major.progress(lock, &self.heap);
         match self.major.phase(lock) {
             Phase::Closed { due } => {
                 let pacer = self.major.pacer(lock);
-                let by_clock = self.major_due_at_ns(lock, now_ns).is_some_and(|due_ns| now_ns >= due_ns);
+                let by_clock = self.major_due_at_ns(lock, now_ns).is_some_and(|due_ns| now_ns >= due_ns)
+                    && (visit.is_unhurried() || self.hopes_for_memory(lock) || pacer.can_spare_a_major(now_ns));
                 let by_torture = self.settings(lock).torture.slices && self.has_spent_a_block(lock);
                 let urgent = match () {
                     _ if self.is_short_of_room(lock, visit, now_ns) => MajorBy::Nofree,

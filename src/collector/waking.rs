@@ -36,7 +36,7 @@ impl<H: Host> Collector<H> {
     }
 
     /// Whether work is likely to make the process smaller. Marking a heap that has been steady is not.
-    fn hopes_for_memory(&self, lock: &Locked) -> bool {
+    pub(super) fn hopes_for_memory(&self, lock: &Locked) -> bool {
         let pacer = self.major.pacer(lock);
         !pacer.is_steady()
             || self.growth(lock).total() >= pacer.live().total() / 8

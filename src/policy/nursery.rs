@@ -14,16 +14,17 @@ use crate::units::Amount;
 
 const FIRST: u64 = 2 * MB;
 const SMALLEST: u64 = MB;
-/// The default collector keeps two fifths of its slots free, or two thirds of the live ones. The nursery's garbage is
-/// at most this share of them, which leaves the rest to the major's headroom; and a twentieth of all else.
-const SLOT_SHARE: f64 = 0.4;
+/// The default collector keeps at least a fifth of its slots free, which is a quarter of the live ones. The nursery's
+/// garbage is at most that share of them, and a twentieth of all else.
+const SLOT_SHARE: f64 = 0.25;
 const OTHER_SHARE: f64 = 0.05;
 const SMALL_HEAP_LARGEST: u64 = 4 * MB;
 /// Net malloc between two minors: the least, the first, and the default collector's most.
 const MALLOC_FLOOR: u64 = 4 * MB;
 const FIRST_MALLOC: u64 = 8 * MB;
 const MALLOC_LARGEST: u64 = 32 * MB;
-/// Up to those sizes, the default collector would take the memory too. So it is this many times as cheap as headroom.
+/// Up to those sizes, the default collector would take the memory too. So it is this many times as cheap as headroom;
+/// unless it is nearly all buffers, which the program pays for in cache misses as it fills them.
 const DISCOUNT: f64 = 4.0;
 /// If this share of a nursery survives, its cost is the same per byte at any size nearby, however soon the objects die.
 const NEARLY_ALL: f64 = 0.9;
@@ -158,7 +159,8 @@ impl Nursery {
             (1.0 - share(minor.promoted.total(), minor.allocated.total()) * (1.0 - prices.mortality)).max(0.5);
         let sized = minor.allocated.slots.min(self.size.slots) + minor.allocated.malloc;
         let garbage = sized.max(1) as f64 * garbage_share;
-        let best = (time_share * DISCOUNT * worth(prices.size) / garbage).sqrt();
+        let discount = 1.0 + (DISCOUNT - 1.0) * share(4 * minor.allocated.slots, minor.allocated.total());
+        let best = (time_share * discount * worth(prices.size) / garbage).sqrt();
 
         let lasting_ns = if minor.survival() < NEARLY_ALL { lasting_ns } else { minor.variable_ns.min(minor.cost_ns) };
         let recurring_ns = minor.cost_ns - lasting_ns;

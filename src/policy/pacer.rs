@@ -23,6 +23,8 @@ const LEAST_UNPROTECTED: u64 = 2048;
 const LEAST_WAIT: u64 = 2 * SECOND;
 const WAIT_PER_COST: u64 = 8;
 const MOST_PATIENCE: u64 = 128;
+/// A busy program with a steady heap gives one part in this many of its time to that.
+const BUSY_WAIT_PER_COST: u64 = 400;
 /// The live size has changed if it moved by an eighth, or rose fast enough to double within this many seconds.
 const DOUBLING_SECONDS: f64 = 200.0;
 const WORTH_A_TIMED_MAJOR: u64 = 32 * MB;
@@ -171,6 +173,11 @@ impl Pacer {
         (self.live().total() + growth.total() >= WORTH_A_TIMED_MAJOR).then_some(self.ended.ns + wait_ns)
     }
 
+    /// Whether a busy program can afford a major that is unlikely to free anything.
+    pub fn can_spare_a_major(&self, now_ns: u64) -> bool {
+        self.has_rested(now_ns, BUSY_WAIT_PER_COST)
+    }
+
     /// Whether the last major found the live size as it had been.
     pub fn is_steady(&self) -> bool {
         self.patience > 1
@@ -193,9 +200,9 @@ impl Pacer {
     }
 
     /// How much the old generation may grow while a major marks (bound 1). It is at least `stride`, which one minor
-    /// adds, so that the debt is spread over a whole nursery.
+    /// adds, so that the debt is spread over a whole nursery. The clock usually ends a major well within it.
     pub fn runway(&self, stride: u64) -> u64 {
-        (self.headroom / 3).max(stride).max(LEAST_HEADROOM)
+        (self.headroom / 2).max(stride).max(self.least_headroom())
     }
 
     pub fn ended(&mut self, now: Moment, major: Major) {

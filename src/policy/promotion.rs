@@ -68,7 +68,7 @@ impl Promoter {
         match self.held {
             _ if self.eager_minors > 0 => Tenure::First,
             ..LONGEST_HOLD if self.rent_ns < self.price_ns => Tenure::Never,
-            0 | 1 if !self.promoted_die => Tenure::Second,
+            0 | 1 if !self.promoted_die && self.young_mortality < LASTING => Tenure::Second,
             _ => Tenure::Third,
         }
     }
@@ -85,7 +85,9 @@ impl Promoter {
         (self.held, self.rent_ns) = if was_held { (self.held + 1, self.rent_ns + rent_ns) } else { (0, rent_ns) };
         // Which objects own the buffers is not known, so a whole nursery's are taken to be at stake.
         let at_stake = scale(minor.aged.bytes, again) + minor.allocated.malloc;
-        self.price_ns = scale(at_stake, prices.headroom_ns_per_byte * prices.mortality.max(LEAST_MORTALITY));
+        // Where young survivors die, the rest are likely to follow before any major has said so.
+        let mortality = prices.mortality.max(self.young_mortality).max(LEAST_MORTALITY);
+        self.price_ns = scale(at_stake, prices.headroom_ns_per_byte * mortality);
 
         self.promoted_die = prices.mortality >= 0.5;
         let lasting = !self.promoted_die && minor.young_mortality() < LASTING;

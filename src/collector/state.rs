@@ -52,9 +52,12 @@ impl<H: Host> Collector<H> {
         let waiting = if self.settings(lock).allow_full_mark { 0 } else { self.local.harvest(lock).survivors.bytes };
         let slots = self.heap.old_objects.get().bytes + self.heap.old_garbage_bytes.get() + waiting;
         let counted = self.local.buffers.change(lock).max(0) as u64;
+        // The last nursery's buffers are still resident, or this one's have taken their place.
+        let young = self.local.buffers.increase(lock).max(self.local.harvest(lock).allocated.malloc);
+        let young = young.min(self.local.nursery_size(lock).malloc);
         Footprint {
             slots: slots.saturating_sub(self.major.pacer(lock).live().slots),
-            malloc: self.memory.gauge(lock).old_growth(counted, self.major.pacer(lock).headroom()),
+            malloc: self.memory.gauge(lock).old_growth(counted, young, self.major.pacer(lock).headroom()),
         }
     }
 

@@ -100,9 +100,10 @@ impl Gauge {
     }
 
     /// What has outlived the minors since the last major, given the account's figure. That is believed as far as the
-    /// level or malloc's slack can have made room for it. The rest is drift, untouched, or in another device's memory.
-    pub fn old_growth(&self, counted: u64, headroom: u64) -> u64 {
-        let confirmed = counted.min(self.level - self.old_low.unwrap_or(0) + self.old_slack);
+    /// level or malloc's slack can have made room for it, beside the nursery's `young` bytes. The rest is drift,
+    /// untouched, or in another device's memory.
+    pub fn old_growth(&self, counted: u64, young: u64, headroom: u64) -> u64 {
+        let confirmed = counted.min((self.level - self.old_low.unwrap_or(0) + self.old_slack).saturating_sub(young));
         (confirmed + scale(counted - confirmed, share(headroom, MOST_UNCONFIRMED))).max(self.old_growth)
     }
 

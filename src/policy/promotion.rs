@@ -11,6 +11,8 @@ use super::{Minor, Prices, scale, share};
 const EAGER_MINORS: u32 = 7;
 /// Fewer survivors than this are cheap to trace twice.
 const EAGER_FROM_OBJECTS: u64 = 4096;
+/// Eager promotion saves one trace of what lasts, and costs a share of a major for what does not.
+const EAGER_BELOW_MORTALITY: f64 = 0.25;
 /// Survivors that die at less than this rate are lasting.
 const LASTING: f64 = 0.1;
 /// What a program promotes next is taken to be at least this likely to die, whatever majors have found so far.
@@ -90,8 +92,9 @@ impl Promoter {
         self.price_ns = scale(at_stake, prices.headroom_ns_per_byte * mortality);
 
         self.promoted_die = prices.mortality >= 0.5;
-        let lasting = !self.promoted_die && minor.young_mortality() < LASTING;
+        let lasting = minor.young_mortality() < LASTING;
         self.eager_minors = match self.eager_minors {
+            _ if prices.mortality >= EAGER_BELOW_MORTALITY => 0,
             0 if minor.first_survivors >= EAGER_FROM_OBJECTS && lasting => EAGER_MINORS,
             left => left.saturating_sub(1),
         };

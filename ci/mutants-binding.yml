@@ -51,3 +51,8 @@ skip fibers in safe mode:
   from: "self.layouts.in_force() == Trust::Verified"
   to: "self.layouts.in_force() != Trust::Proved"
   tests: "fiber_test.rb safe_mode"
+take every checkpoint for one under the VM's lock:
+  file: ruby-shim/gate.c
+  from: "rb_gc_multi_ractor_p() && level > 1;"
+  to: "!rb_gc_multi_ractor_p() || level > 1;"
+  tests: "minor_test.rb allocation_alone"

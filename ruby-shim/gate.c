@@ -5,6 +5,7 @@
 #include "shim.h"
 
 RUBY_EXPORTS void rb_gc_save_machine_context(void);
+RUBY_EXPORTS bool rb_gc_multi_ractor_p(void);
 
 #if TALLY_RUBY >= 40
 #define WHERE_TYPES , const char *, int
@@ -60,9 +61,10 @@ enter_at_safepoint(bool is_request, shim_work *work, void *data)
 
     /* Ruby's barrier lets go of the lock while it waits, and the VM takes it in places without joining that barrier. A
      * second one would then start inside the first, and neither would end. So where the VM already held the lock, which
-     * the level tells, nothing pauses unasked. With one Ractor there is no lock, and the level is 0. */
+     * the level tells, nothing pauses unasked. With one Ractor there is no lock, and 3.4 leaves the level unset. */
     unsigned int level = LOCK(rb_gc_vm_lock);
-    work(data, !is_short && level <= 1);
+    bool is_nested = rb_gc_multi_ractor_p() && level > 1;
+    work(data, !is_short && !is_nested);
     rb_gc_vm_unlock(level WHERE);
 }
 

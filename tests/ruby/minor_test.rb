@@ -65,6 +65,14 @@ class MinorTest < TallyTest
     end
   end
 
+  # What Ruby says of its lock can depend on what earlier calls left on the stack, so the callers differ.
+  def test_allocation_alone_starts_collections
+    ["[]", "Object.new", "'x' * 100", "{ a: 1 }", "proc {}"].product([[], ["--yjit"]]) do |allocation, options|
+      child = Child.run(*options, "-W0", "-e", "n = GC.count; 1_000_000.times { #{allocation} }; print GC.count - n")
+      assert_operator child.stdout.to_i, :>=, 4, "#{allocation}: #{child}"
+    end
+  end
+
   scenario "a request's garbage dies young" do
     settle
     GC.disable

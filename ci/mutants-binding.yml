@@ -13,7 +13,7 @@ never see that a hash is being iterated:
   tests: "minor_test.rb puts_back_with_no_barrier"
 do not keep a list of finalizers alive:
   file: src/ruby/finalizers.rs
-  from: "collector.tracer.anchor(&collector.heap, list);"
+  from: "collector.tracer().anchor(lock, list);"
   to: ""
   tests: "objects_test.rb finalizers_run_once"
 do not count an allocation from a run:
@@ -48,8 +48,8 @@ never see that a fiber has run:
   tests: "fiber_test.rb however_it_is_resumed"
 skip fibers in safe mode:
   file: src/ruby/host.rs
-  from: "self.layouts.in_force() == Trust::Verified"
-  to: "self.layouts.in_force() != Trust::Proved"
+  from: "|_| self.layouts.in_force() == Trust::Verified"
+  to: "|_| self.layouts.in_force() != Trust::Proved"
   tests: "fiber_test.rb safe_mode"
 take every checkpoint for one under the VM's lock:
   file: ruby-shim/gate.c

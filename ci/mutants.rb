@@ -8,7 +8,7 @@ require "yaml"
 require_relative "breaks/binding"
 require_relative "breaks/core"
 
-SOURCES = %w[.cargo Cargo.lock Cargo.toml build.rs cbindgen.toml cli include ruby-shim src tests/core].freeze
+SOURCES = %w[.cargo Cargo.lock Cargo.toml build.rs cbindgen.toml cli include pprof ruby-shim src tests/core].freeze
 # Each list of breaks, and the part of tally that it breaks.
 LISTS = { "ci/mutants.yml" => Breaks::Core, "ci/mutants-binding.yml" => Breaks::Binding }.freeze
 

@@ -53,8 +53,8 @@ do not shade in a minor inside a major:
   tests: "programs::"
 do not rescan marked unprotected objects:
   file: src/trace/minor.rs
-  from: "true => walk.scan(obj),"
-  to: "true => unshading.scan(obj),"
+  from: "if !SHADE || heap.marked.has(obj) {"
+  to: "if !SHADE {"
   tests: "soundness::"
 drop a logged child that is still young:
   file: src/trace/minor.rs
@@ -123,8 +123,8 @@ let a heap walk meet garbage:
   tests: "programs::"
 sweep a live block:
   file: src/sweep.rs
-  from: "if heap.has_old_garbage(id) {"
-  to: "if true {"
+  from: "old_mask = if heap.has_old_garbage(id) {"
+  to: "old_mask = if true {"
   tests: "programs::"
 skip the clean-up of a dead object:
   file: src/sweep.rs
@@ -203,8 +203,8 @@ pause where the gate forbids it:
   tests: "promises::"
 forget work that the gate put off:
   file: src/collector/checkpoint.rs
-  from: "> 0 || !at.allows_automatic_pause())"
-  to: "> 0)"
+  from: "interrupt_allocation(!forbidden && !at.allows_automatic_pause())"
+  to: "interrupt_allocation(false)"
   tests: "promises::"
 forget work that was missed while forbidden:
   file: src/collector/checkpoint.rs
@@ -253,8 +253,8 @@ complain of a limit that live data fits in:
   tests: "bounds::limit"
 never rescan a huge container:
   file: src/trace/barrier.rs
-  from: "edges.min(VAST)"
-  to: "0"
+  from: "self.huge_edges.set(edges);"
+  to: "self.huge_edges.set(edges.min(0));"
   tests: not_promoted_for_ever
 work in a program that is busy:
   file: src/policy/idleness.rs

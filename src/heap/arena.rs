@@ -4,7 +4,7 @@
 //! entries cannot be mapped for that reason is *foreign*: its blocks do not exist, and the heap goes on above it.
 
 use std::cell::{Cell, RefCell};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 
 use super::table::{Table, Zeroed};
 use crate::os::huge_pages::{self, HugePages};
@@ -56,8 +56,7 @@ pub struct Arena {
     /// Committed blocks, and those of them that have ever been used.
     committed: Cell<usize>,
     used: Cell<usize>,
-    /// Every block below this index has been used, or is foreign. Write barriers read it with no lock; whoever holds an
-    /// object has synchronised with the allocation of its block.
+    /// Every block below this index has been used, or is foreign. It is read with no lock, and publishes `foreign`.
     extent: AtomicUsize,
     pub huge_pages: HugePages,
     /// The end of the last chunk that is a huge page.
@@ -151,7 +150,7 @@ impl Arena {
         }
         let index = (self.extent()..).find(|&index| !self.is_foreign(index))?;
         self.used.update(|blocks| blocks + 1);
-        self.extent.store(index + 1, Relaxed);
+        self.extent.store(index + 1, Release);
         let block = self.block(index)?;
         let starts_chunk = index.is_multiple_of(CHUNK_BLOCKS) && index + CHUNK_BLOCKS <= self.frontier.get();
         if starts_chunk && self.used.get() > HUGE_FROM_BLOCKS && self.huge_pages.fault_in(block.start()) {
@@ -167,7 +166,7 @@ impl Arena {
 
     #[inline]
     pub fn extent(&self) -> usize {
-        self.extent.load(Relaxed)
+        self.extent.load(Acquire)
     }
 
     /// How many blocks have ever been used.

@@ -102,7 +102,9 @@ impl Ruby {
     /// The table inside a WeakMap or a WeakKeyMap, if that may be read.
     #[inline]
     fn weak_map(&self, obj: Obj) -> Option<NonNull<vm::st_table>> {
-        let may_be_one = layout::kind(obj) == vm::RUBY_T_DATA && self.layouts.in_force() == Trust::Verified;
+        let may_be_one = abi::TABLES_HAVE_RANGES
+            && layout::kind(obj) == vm::RUBY_T_DATA
+            && self.layouts.in_force() == Trust::Verified;
         // SAFETY: `obj` is a live data object.
         may_be_one.then(|| NonNull::new(unsafe { vm::shim_weak_map_table(obj.address() as _) })).flatten()
     }
@@ -289,7 +291,10 @@ unsafe impl Host for Ruby {
     fn weak_table(&self, obj: Obj) -> Option<WeakTable> {
         // SAFETY: only the Ractor that owns the map changes its table, and that one is calling or stopped.
         let table = unsafe { self.weak_map(obj)?.as_ref() };
-        Some(WeakTable { entries: table.entries_start as _..table.entries_bound as _, rebuilds: table.rebuilds_num })
+        Some(WeakTable {
+            entries: table.entries_start as _..table.entries_bound as _,
+            rebuilds: table.rebuilds_num as _,
+        })
     }
 
     /// Ruby's own code walks the entries between the table's bounds, so those are drawn in for the time being.
@@ -299,8 +304,8 @@ unsafe impl Host for Ruby {
         // moves none, and a table may have deleted entries at either end.
         unsafe {
             let (start, bound) = ((*table).entries_start, (*table).entries_bound);
-            (*table).entries_start = (entries.start as vm::st_index_t).clamp(start, bound);
-            (*table).entries_bound = (entries.end as vm::st_index_t).clamp(start, bound);
+            (*table).entries_start = (entries.start as vm::st_index_t).clamp(start as _, bound) as _;
+            (*table).entries_bound = (entries.end as vm::st_index_t).clamp(start as _, bound);
             scan();
             ((*table).entries_start, (*table).entries_bound) = (start, bound);
         }

@@ -16,7 +16,7 @@ class WeakMapTest < TallyTest
 
   [ObjectSpace::WeakMap, ObjectSpace::WeakKeyMap].each do |kind|
     scenario "a minor visits the new entries of a #{kind}" do
-      skip "Ruby 4.1 counts weak maps, and not their entries" if RUBY_VERSION >= "4.1"
+      skip "Ruby 4.1's tables cannot be walked by ranges" if RUBY_VERSION >= "4.1"
       map, keys = filled(kind, 50_000)
       visits = Array.new(20) do |round|
         10.times { map[Key.new(-1 - (10 * round) - _1)] = Object.new }

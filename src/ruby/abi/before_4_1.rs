@@ -9,6 +9,7 @@ use crate::ruby::{Space, vm};
 use crate::sweep;
 use crate::units::Obj;
 
+pub const TABLES_HAVE_RANGES: bool = true;
 /// Ruby's tests assume that each is twice the last.
 pub const SLOT_SIZES: [u16; 5] = [40, 80, 160, 320, 640];
 pub const WORDS_BEFORE_MEMBERS: usize = 0;

@@ -13,8 +13,10 @@ use crate::ruby::{Space, vm};
 use crate::token::Locked;
 use crate::units::Obj;
 
-/// `build.rs` and the shim refuse every other build of 4.1.
 pub const PROFILER_KEEPS_ALL: bool = false;
+/// One of the two fields is a single byte.
+pub const TABLES_HAVE_RANGES: bool = false;
+/// `build.rs` and the shim refuse every other build of 4.1.
 pub const VERIFIED_RELEASE: &str = "4.1.0";
 pub const FIBER_CONTEXT: usize = 11;
 pub const FIBER_PROC: usize = 68;

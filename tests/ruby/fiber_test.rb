@@ -49,7 +49,8 @@ class FiberTest < TallyTest
     100.times { |index| Thread.current[:"fiber#{index}"] = park(1).first }
     holder = Fiber.new { |*fibers| Fiber.yield && fibers }
     holder.resume(*park(100))
-    assert_operator age && age && stacks_scanned, :<, 5
+    2.times { age }
+    assert_operator stacks_scanned, :<, 5
   end
 
   scenario "safe mode scans every fiber", env: { TALLY_SAFE: "1" } do
@@ -74,7 +75,7 @@ class FiberTest < TallyTest
   end
 
   portable "a fiber keeps what it makes while it runs", env: VERIFIED do
-    fiber = Fiber.new { |given| age && ("made" * 3).tap { collect_and_overwrite } + given }
+    fiber = Fiber.new { |given| age && (("made" * 3).tap { collect_and_overwrite } + given) }
     age
     assert_equal "#{'made' * 3}!", fiber.resume("!")
   end

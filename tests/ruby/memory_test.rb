@@ -47,7 +47,8 @@ class MemoryTest < TallyTest
   scenario "only a large heap has huge pages, and they stay off for the rest of the process" do
     modes = "/sys/kernel/mm/transparent_hugepage/enabled"
     skip "needs transparent huge pages" unless File.exist?(modes) && !File.read(modes).include?("[never]")
-    skip "needs Linux 6.18" if (File.read("/proc/sys/kernel/osrelease").split(".").first(2).map(&:to_i) <=> [6, 18]) < 0
+    kernel = File.read("/proc/sys/kernel/osrelease").split(".").first(2).map(&:to_i)
+    skip "needs Linux 6.18" if (kernel <=> [6, 18]).negative?
     @small = Array.new(30_000) { "x" * 500 }
     assert_equal 0, huge_mb
     @large = Array.new(200_000) { "x" * 500 }

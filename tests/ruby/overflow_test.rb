@@ -22,8 +22,9 @@ class OverflowTest < TallyTest
 
   # Calls the method with ever more stack left, from almost none.
   def sweep(owner, name, step)
-    owner.public_send(name) # Fills call caches, and binds symbols.
     here = Fixture.stack_address
+    # This binds symbols and fills call caches, which Ruby leaves damaged if it overflows while it extends one.
+    assert_nil Fixture.call_at(here - 8192, owner, name)
     floor = mappings.find { |mapping| mapping.cover?(here) }.begin
     left = 256
     errors = []

@@ -8,10 +8,14 @@ class RecyclingTest < TallyTest
   def drop_buffers(count = 50_000) = count.times { |i| "x" * (700 + (i % 8 * 100)) }
   def net_malloc = GC.stat(scope: :ractor).values_at(:total_malloc_bytes, :total_free_bytes).inject(:-)
 
+  # A minor that comes just after another has seen no demand, and keeps nothing.
   def fill_lists
-    drop_buffers
-    minor
-    drop_buffers(100)
+    10.times do |round|
+      drop_buffers(50_000 + (round * 1000))
+      minor
+      drop_buffers(100)
+      break if counter(:recyclable_bytes).positive?
+    end
     assert_predicate counter(:recyclable_bytes), :positive?
   end
 

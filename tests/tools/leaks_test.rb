@@ -24,7 +24,6 @@ class LeaksTest < TallyTest
   end
 
   scenario "Sets that come and go are no leak", env: SMALL do
-    require "set"
     assert_match(/\ANothing in Ruby's heap grows.\n\nCompared 6/, leaks { 2000.times { Set.new(0..300) } })
   end
 

@@ -9,8 +9,8 @@ class PprofTest < TallyTest
   def hoard(megabytes) = (@hoard ||= []).concat(Array.new(megabytes * 100) { "x" * (MB / 100) })
 
   # The megabytes of the function that holds most, and its name.
-  def top(*)
-    report = run_command("go", "tool", "pprof", "-top", "-unit=MB", "-symbolize=none", *)
+  def top(*arguments)
+    report = run_command("go", "tool", "pprof", "-top", "-unit=MB", "-symbolize=none", *arguments)
     report[/ cum%\n(.*)/, 1].split.then { |columns| [columns.first.to_f, columns.last] }
   end
 

@@ -17,7 +17,7 @@ module Pprof
 
     private
 
-    def by_id(messages) = messages.map { |bytes| fields(bytes) }.to_h { |message| [message[1].first, yield(message)] }
+    def by_id(messages) = messages.to_h { |bytes| fields(bytes).then { |message| [message[1].first, yield(message)] } }
 
     def sample(message, places, strings)
       labels = message[3].to_h { |label| fields(label).values_at(1, 2).map { |(index)| strings[index] } }

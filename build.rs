@@ -3,6 +3,7 @@
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-check-cfg=cfg(ruby, values(\"3.4\", \"4.0\", \"4.1\"))");
+    println!("cargo::rustc-check-cfg=cfg(ruby_snapshot, values(any()))");
     #[cfg(feature = "ruby")]
     if let Err(problem) = binding::build() {
         println!("cargo::error=tally: {problem}");
@@ -11,6 +12,7 @@ fn main() {
 
 #[cfg(feature = "ruby")]
 mod binding {
+    use std::collections::BTreeSet;
     use std::error::Error;
     use std::path::{Path, PathBuf};
     use std::process::Command;
@@ -18,10 +20,21 @@ mod binding {
 
     type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-    /// The one commit of 4.1 whose collector interface has been verified.
-    const RUBY_4_1_COMMIT: &str = "9e985ff5da";
-    /// The CRC-32 of its public headers, for a build from an archive, which records no commit.
-    const RUBY_4_1_HEADERS: u32 = 0xe456_19e3;
+    const PREFIX: &str = "rb_gc_impl_";
+
+    /// A commit of 4.1 whose collector interface has been verified.
+    struct Snapshot {
+        commit: &'static str,
+        /// The CRC-32 of its public headers, for a build from an archive, which records no commit.
+        headers: u32,
+        /// What the code knows it by.
+        date: &'static str,
+    }
+
+    const SNAPSHOTS: [Snapshot; 2] = [
+        Snapshot { commit: "9e985ff5da", headers: 0xe456_19e3, date: "20260807" },
+        Snapshot { commit: "81cefb5c9d", headers: 0x0000_0000, date: "20260822" },
+    ];
 
     struct Ruby {
         version: String,
@@ -29,6 +42,8 @@ mod binding {
         /// `RUBY_DESCRIPTION`, up to the options that it runs with.
         identity: String,
         includes: [String; 2],
+        /// The file with the VM's code: libruby, or a static Ruby itself.
+        image: String,
     }
 
     impl Ruby {
@@ -36,39 +51,67 @@ mod binding {
             println!("cargo::rerun-if-env-changed=RUBY");
             let program = env::var_os("RUBY").filter(|name| !name.is_empty()).unwrap_or("ruby".into());
             let script = "puts RUBY_VERSION, RUBY_REVISION, RUBY_DESCRIPTION[/.*?\\)/], RbConfig.ruby, \
-                          RbConfig::CONFIG.values_at('rubyhdrdir', 'rubyarchhdrdir')";
+                          RbConfig::CONFIG.values_at('rubyhdrdir', 'rubyarchhdrdir'), \
+                          File.read('/proc/self/maps')[%r{/.*/libruby[^/]*\\.so.*}] || RbConfig.ruby";
             let mut command = Command::new(&program);
             command.args(["--disable=gems,rubyopt", "-rrbconfig", "-e", script]).env_remove("RUBY_GC_LIBRARY");
             let output = command.output().map_err(|error| format!("cannot run {}: {error}", program.display()))?;
             let lines: Vec<_> = String::from_utf8(output.stdout)?.lines().map(String::from).collect();
-            let [version, revision, identity, path, headers, arch_headers] =
+            let [version, revision, identity, path, headers, arch_headers, image] =
                 lines.try_into().map_err(|_| format!("{} does not answer as a Ruby does", program.display()))?;
             println!("cargo::rerun-if-changed={path}");
-            Ok(Self { version, revision, identity, includes: [headers, arch_headers] })
+            Ok(Self { version, revision, identity, includes: [headers, arch_headers], image })
         }
 
         fn series(&self) -> Result<&str> {
             match self.version.rsplit_once('.').map(|(series, _)| series) {
-                Some(series @ ("3.4" | "4.0")) => Ok(series),
-                Some("4.1") if self.is_verified_4_1()? => Ok("4.1"),
-                Some("4.1") => Err(format!(
-                    "{} is not supported: 4.1's collector interface is still changing, and only commit \
-                     {RUBY_4_1_COMMIT} has been verified",
-                    self.identity
-                ))?,
+                Some(series @ ("3.4" | "4.0" | "4.1")) => Ok(series),
                 _ => Err(format!("Ruby {} is not supported; set RUBY to a 3.4 or a 4.0", self.version))?,
             }
         }
 
-        fn is_verified_4_1(&self) -> Result<bool> {
-            if self.revision.len() >= RUBY_4_1_COMMIT.len() && self.revision.bytes().all(|b| b.is_ascii_hexdigit()) {
-                return Ok(self.revision.starts_with(RUBY_4_1_COMMIT));
-            }
+        fn snapshot(&self) -> Result<&'static Snapshot> {
             let mut digest = crc32fast::Hasher::new();
             for header in files(&Path::new(&self.includes[0]).join("ruby"), "h")? {
                 digest.update(&fs::read(header)?);
             }
-            Ok(digest.finalize() == RUBY_4_1_HEADERS)
+            let has_commit = self.revision.len() >= 10 && self.revision.bytes().all(|b| b.is_ascii_hexdigit());
+            let headers = digest.finalize();
+            let is_this =
+                |it: &&Snapshot| if has_commit { self.revision.starts_with(it.commit) } else { headers == it.headers };
+            if let Some(snapshot) = SNAPSHOTS.iter().find(is_this) {
+                return Ok(snapshot);
+            }
+            Err(format!(
+                "{} (headers {headers:#010x}) is not supported: 4.1's collector interface is still changing, and only \
+                 commits {} have been verified. {}",
+                self.identity,
+                SNAPSHOTS.map(|it| it.commit).join(" and "),
+                self.compare_entry_points()?
+            ))?
+        }
+
+        /// A modular Ruby has the name of each entry point that it loads as a string.
+        fn compare_entry_points(&self) -> Result<String> {
+            let image = fs::read(&self.image)?;
+            let strings = image.split(|&byte| byte == 0).filter_map(|text| str::from_utf8(text).ok());
+            let is_name = |name: &&str| name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+            let loaded: BTreeSet<_> = strings.filter_map(|text| text.strip_prefix(PREFIX)).filter(is_name).collect();
+            let mut source = String::new();
+            for file in files(Path::new("src/ruby"), "rs")? {
+                source += &fs::read_to_string(file)?;
+            }
+            let forwarded = source.split("forward! {").skip(1).filter_map(|rest| rest.split('}').next());
+            let words = source.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+            let ours: BTreeSet<_> = words
+                .filter_map(|word| word.strip_prefix(PREFIX))
+                .chain(forwarded.flat_map(str::split_whitespace))
+                .collect();
+            let missing: Vec<_> = loaded.difference(&ours).map(|name| format!("{PREFIX}{name}")).collect();
+            Ok(match missing.is_empty() {
+                true => "It names no entry point that tally lacks, but their arguments may differ".into(),
+                false => format!("It names these entry points, which tally lacks: {}", missing.join(", ")),
+            })
         }
     }
 
@@ -90,7 +133,9 @@ mod binding {
     pub fn build() -> Result<()> {
         let ruby = Ruby::find()?;
         let series = ruby.series()?;
+        let snapshot = if series == "4.1" { ruby.snapshot()?.date } else { "0" };
         println!("cargo::rustc-cfg=ruby=\"{series}\"");
+        println!("cargo::rustc-cfg=ruby_snapshot=\"{snapshot}\"");
         for input in ["ruby-shim", "src", "cbindgen.toml"] {
             println!("cargo::rerun-if-changed={input}");
         }
@@ -107,7 +152,9 @@ mod binding {
             .clang_arg(format!("-DTALLY_RUBY={series_number}"))
             .allowlist_file("ruby-shim/vm.h")
             .allowlist_item("st_table|ruby_value_type|ruby_special_consts|ruby_fl_type|RUBY_INTERNAL_EVENT_.*")
-            .allowlist_item("rb_bug|rb_cString|rb_obj_is_fiber|rb_obj_is_proc|rb_profile_frames|ruby_version")
+            .allowlist_item(
+                "rb_bug|rb_cObject|rb_cString|rb_obj_is_fiber|rb_obj_is_proc|rb_profile_frames|ruby_version",
+            )
             .prepend_enum_name(false)
             .generate_comments(false)
             .layout_tests(false)
@@ -121,6 +168,7 @@ mod binding {
         shim.files(files(Path::new("ruby-shim"), "c")?)
             .include("include")
             .define("TALLY_RUBY", series_number.as_str())
+            .define("TALLY_SNAPSHOT", snapshot)
             .define("TALLY_RUBY_VERSION", format!("{:?}", ruby.version).as_str())
             .define("TALLY_RUBY_IDENTITY", format!("{:?}", ruby.identity).as_str())
             .define("TALLY_VERSION", concat!('"', env!("CARGO_PKG_VERSION"), '"'))

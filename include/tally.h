@@ -492,20 +492,24 @@ typedef struct TallyAnswerRow {
   uint64_t bytes;
 } TallyAnswerRow;
 
-typedef struct TallyGeometry {
-  size_t page_bytes;
-  size_t bitmap_bytes;
-  size_t classes;
-  const uint16_t *slot_sizes;
-} TallyGeometry;
-
 typedef struct TallySample {
   TallyObj obj;
   /**
    * Whether it should be found to need no clean-up.
    */
   bool plain;
+  /**
+   * The malloc block whose freeing is all of its clean-up, or null.
+   */
+  const void *lone_buffer;
 } TallySample;
+
+typedef struct TallyGeometry {
+  size_t page_bytes;
+  size_t bitmap_bytes;
+  size_t classes;
+  const uint16_t *slot_sizes;
+} TallyGeometry;
 
 typedef struct TallyAllocation {
   bool is_protected;
@@ -708,6 +712,25 @@ struct TallyAnswer *tally_census(const struct TallySpace *space);
  */
 void tally_survey_slice(const struct TallySpace *space);
 
+/**
+ * Whether the source of this release was compared with the layouts.
+ *
+ * # Safety
+ * `release` is a C string.
+ */
+bool tally_is_verified(const char *release);
+
+/**
+ * Trusts the layouts if they give the right answers for every sample.
+ *
+ * # Safety
+ * `samples` points to `count` of them.
+ */
+void tally_probe_layouts(const struct TallySpace *space,
+                         bool is_verified,
+                         const struct TallySample *samples,
+                         size_t count);
+
 struct TallyGeometry tally_geometry(void);
 
 /**
@@ -729,14 +752,6 @@ void tally_close_records(const struct TallySpace *space);
  * Ends collection for good. With `free`, the objects that hold outside resources are freed.
  */
 void tally_space_close(const struct TallySpace *space, bool free);
-
-/**
- * Trusts the layouts if they give the right answers for every sample.
- *
- * # Safety
- * `samples` points to `count` of them.
- */
-void tally_probe_layouts(const struct TallySpace *space, const struct TallySample *samples, size_t count);
 
 /**
  * A slot for an object with these `flags` and `klass`, with no header yet; or 0 if memory has run out.

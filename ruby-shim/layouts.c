@@ -70,32 +70,46 @@ with_id(VALUE obj)
     return obj;
 }
 
+/* A preview has the number of the release that follows it. On 4.1, loading has already checked the exact build. */
+static bool
+is_verified(void)
+{
+    return tally_is_verified(ruby_version) && (TALLY_RUBY >= 41 || ruby_patchlevel >= 0);
+}
+
+#define PLAIN(sample) {.obj = (sample), .plain = true}
+#define LEFT_TO_RUBY(sample) {.obj = (sample)}
+
 void
 layouts_probe(TallySpace *space)
 {
+    static const char constant[MANY * sizeof(VALUE)];
     VALUE long_array = array_of(MANY), long_string = rb_obj_freeze(rb_str_buf_new(MANY * sizeof(VALUE)));
-    VALUE text = rb_str_new(NULL, MANY * sizeof(VALUE));
+    VALUE text = rb_str_new(NULL, MANY * sizeof(VALUE)), own_array = array_of(MANY);
     /* Before 4.0 an id is ours to record, and from 4.1 it needs no clean-up. Elsewhere it would use up an id. */
-    bool try_id = TALLY_RUBY == 40 && strcmp(ruby_version, "4.0.5") != 0;
+    bool try_id = TALLY_RUBY == 40 && !is_verified();
     const TallySample samples[] = {
-        {element(), true},
-        {long_string, false},
-        {rb_str_dup(text), true},
-        {rb_interned_str_cstr("USE_RGENGC"), false},
-        {with_variables(element()), false},
-        {array_of(2), true},
-        {array_of(MANY), false},
-        {rb_ary_subseq(long_array, 1, MANY - 2), true},
-        {with_variables(array_of(2)), false},
-        {hash_of(3), true},
-        {hash_of(10), false},
-        {plain_object(), true},
-        {rb_range_new(element(), Qnil, 0), true},
-        {rb_float_new_in_heap(1e300), true},
-        {rb_dbl2big(1e20), true},
-        {rb_big_lshift(rb_dbl2big(1e20), INT2FIX(MANY * 64)), false},
-        {try_id ? with_id(rb_obj_alloc(rb_cObject)) : long_string, false},
+        PLAIN(element()),
+        {.obj = long_string, .lone_buffer = RSTRING_PTR(long_string)},
+        PLAIN(rb_str_dup(text)),
+        LEFT_TO_RUBY((rb_str_new_static)(constant, sizeof(constant) - 1)),
+        LEFT_TO_RUBY(rb_interned_str_cstr("USE_RGENGC")),
+        LEFT_TO_RUBY(with_variables(element())),
+        LEFT_TO_RUBY(with_variables(rb_str_buf_new(MANY * sizeof(VALUE)))),
+        PLAIN(array_of(2)),
+        {.obj = own_array, .lone_buffer = RARRAY_CONST_PTR(own_array)},
+        PLAIN(rb_ary_subseq(long_array, 1, MANY - 2)),
+        LEFT_TO_RUBY(with_variables(array_of(2))),
+        LEFT_TO_RUBY(with_variables(array_of(MANY))),
+        PLAIN(hash_of(3)),
+        LEFT_TO_RUBY(hash_of(10)),
+        PLAIN(plain_object()),
+        PLAIN(rb_range_new(element(), Qnil, 0)),
+        PLAIN(rb_float_new_in_heap(1e300)),
+        PLAIN(rb_dbl2big(1e20)),
+        LEFT_TO_RUBY(rb_big_lshift(rb_dbl2big(1e20), INT2FIX(MANY * 64))),
+        LEFT_TO_RUBY(try_id ? with_id(rb_obj_alloc(rb_cObject)) : hash_of(10)),
     };
 
-    tally_probe_layouts(space, samples, sizeof(samples) / sizeof(*samples));
+    tally_probe_layouts(space, is_verified(), samples, sizeof(samples) / sizeof(*samples));
 }

@@ -55,9 +55,9 @@ shim_frame_parts(VALUE frame)
 }
 
 bool
-shim_is_thread_or_fiber(VALUE data)
+shim_has_stack(VALUE data)
 {
     if (!RTYPEDDATA_P(data)) return false;
     const char *type = RTYPEDDATA_TYPE(data)->wrap_struct_name;
-    return type && (strcmp(type, "VM/thread") == 0 || strcmp(type, "fiber") == 0);
+    return type && (strcmp(type, "VM/thread") == 0 || strcmp(type, "fiber") == 0 || strcmp(type, "ractor") == 0);
 }

@@ -22,6 +22,26 @@ shim_shape_table(void)
 }
 #endif
 
+#if TALLY_SNAPSHOT >= 20260822
+/* Given true, it frees the queue of each Ractor::Port that was not scanned since the last time. */
+RUBY_EXPORTS void rb_ractor_finish_marking(bool full_mark);
+
+void
+shim_finish_marking(bool is_whole)
+{
+    rb_ractor_finish_marking(is_whole);
+}
+#else
+RUBY_EXPORTS void rb_ractor_finish_marking(void);
+
+void
+shim_finish_marking(bool is_whole)
+{
+    (void)is_whole;
+    rb_ractor_finish_marking();
+}
+#endif
+
 #if TALLY_RUBY >= 41
 RUBY_EXPORTS void rb_gc_obj_changed_slot_size(VALUE obj, size_t slot_size);
 

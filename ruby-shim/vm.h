@@ -13,7 +13,6 @@
 #pragma GCC visibility push(default)
 void rb_gc_mark_roots(void *objspace, const char **category);
 void rb_gc_mark_children(void *objspace, VALUE obj);
-void rb_ractor_finish_marking(void);
 void rb_gc_obj_free_vm_weak_references(VALUE obj);
 bool rb_gc_obj_free(void *objspace, VALUE obj);
 bool rb_gc_shutdown_call_finalizer_p(VALUE obj);
@@ -82,13 +81,16 @@ const char *shim_string_bytes(VALUE string, size_t *len);
 bool shim_is_named(VALUE module);
 /* The name of `module`, or else of its nearest superclass that has one, or else nil. */
 VALUE shim_nearest_name(VALUE module, bool *is_own);
-bool shim_is_thread_or_fiber(VALUE data);
+bool shim_has_stack(VALUE data);
 
 /* These two may run Ruby code, but raise nothing, and give nil if they fail. `root` is 0 for the VM's own roots. */
 VALUE shim_origin_name(VALUE root, VALUE first, bool is_main_ractor);
 VALUE shim_top_binding(void);
 /* Has `tally_survey_slice` called. The caller holds the VM lock. */
 void shim_schedule_survey(void);
+
+/* `is_whole` means that every live object has been scanned since it was last true. */
+void shim_finish_marking(bool is_whole);
 
 #if TALLY_RUBY >= 41
 void shim_note_thread_of_pause(void);

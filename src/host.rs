@@ -115,7 +115,8 @@ pub unsafe trait Host {
     fn prepare_scan(&self, _obj: Obj) {}
     /// Reports `holder`'s weak edges again, now that the answers are final. Other edges are ignored.
     fn clear_weak(&self, holder: Obj, reporter: &dyn Reporter);
-    fn marking_finished(&self);
+    /// With `major_ends`, every live object has been scanned since that major began.
+    fn marking_finished(&self, major_ends: bool);
     /// How many edges `obj` has if it is a container whose barriers all stand for strong edges; otherwise 0.
     /// The write barrier calls it while other mutators run.
     fn container_edges(&self, obj: Obj) -> usize;

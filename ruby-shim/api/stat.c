@@ -5,6 +5,7 @@
 #include "stat_keys.h"
 
 #define NS_PER_MS 1000000
+#define PAGES_PER_CHUNK 32
 
 enum source { FROM_NOTHING = 0, FROM_COUNTS = 1, FROM_HEAP = 2, FROM_PAUSES = 4 };
 
@@ -86,6 +87,13 @@ static uint64_t
 collections(const TallyCounts *counts)
 {
     return counts->minor + counts->major + counts->global_minor + counts->global_major;
+}
+
+/* The pieces in which the heap is mapped. None is ever unmapped. */
+static uint64_t
+chunks(const TallyHeapStat *heap)
+{
+    return (heap->heap_sorted_length + PAGES_PER_CHUNK - 1) / PAGES_PER_CHUNK;
 }
 
 #define HEAP_CASE(name) case KEY_##name: return r->heap.name;

@@ -27,6 +27,10 @@
     X(global_gc_count, COUNTS, r->counts.global_minor + r->counts.global_major) \
     X(heap_tomb_pages, HEAP, r->heap.heap_empty_pages) \
     X(read_barrier_faults, NOTHING, 0) \
+    X(page_pool_arenas, HEAP, chunks(&r->heap)) \
+    X(page_pool_arenas_freed, NOTHING, 0) \
+    X(page_pool_total_pages, HEAP, chunks(&r->heap) * PAGES_PER_CHUNK) \
+    X(page_pool_discarded_pages, HEAP, r->heap.heap_sorted_length - r->heap.heap_allocated_pages) \
     X(pause_count, PAUSES, r->pauses.count) \
     X(pause_total_ns, PAUSES, r->pauses.total_ns) \
     X(pause_max_ns, PAUSES, r->pauses.max_ns)
@@ -48,7 +52,11 @@
     X(malloc_increase_bytes) X(malloc_increase_bytes_limit) X(minor_gc_count) X(major_gc_count) after_major \
     GENERATION_KEYS(X) X(total_allocated_objects) X(total_freed_objects) SLOT_KEYS(X)
 
-#if TALLY_RUBY >= 41
+#if TALLY_SNAPSHOT >= 20260822
+#define HOST_COUNTS_WHOLE_PROCESS false
+#define HOST_VIEW(X) \
+    RUBY_4_1_KEYS(X, ) X(page_pool_arenas) X(page_pool_arenas_freed) X(page_pool_total_pages) X(page_pool_discarded_pages)
+#elif TALLY_RUBY >= 41
 #define HOST_COUNTS_WHOLE_PROCESS false
 #define HOST_VIEW(X) RUBY_4_1_KEYS(X, )
 #else

@@ -150,7 +150,7 @@ impl Recycler {
     /// `buffer` is a block from malloc that the caller gives up, with `usable` bytes; or `usable` is 0.
     #[inline(always)]
     pub unsafe fn keep(&self, buffer: *mut c_void, usable: usize) -> bool {
-        if !self.handles(usable) || usable == 0 || usable % WORD != 0 {
+        if !self.handles(usable) || usable == 0 || !usable.is_multiple_of(WORD) {
             return false;
         }
         let list = &self.lists[usable / WORD];

@@ -214,7 +214,7 @@ impl<H: Host> Pause<'_, H> {
 
     fn age(&self, kind: Kind, major_ends: bool) -> Census {
         let (gc, world) = (self.gc, &self.world);
-        gc.host.marking_finished();
+        gc.host.marking_finished(major_ends);
         let census = trace::age(world, &gc.heap, major_ends);
         gc.major.grey.note_promoted(world, census.promoted);
         gc.major.spend(world, census.promoted.bytes);

@@ -49,14 +49,17 @@ impl<H: Host> Collector<H> {
     /// What only a major can reclaim, and has come since the last. While nothing is promoted, survivors count too, so
     /// that a program which has switched majors off is still told when it needs one.
     pub(super) fn growth(&self, lock: &Locked) -> Footprint {
-        let waiting = if self.settings(lock).allow_full_mark { 0 } else { self.local.harvest(lock).survivors.bytes };
+        let (waiting, waited) = match self.settings(lock).allow_full_mark {
+            true => (0, 0),
+            false => (self.local.harvest(lock).survivors.bytes, self.major.pacer(lock).young_survivors()),
+        };
         let slots = self.heap.old_objects.get().bytes + self.heap.old_garbage_bytes.get() + waiting;
         let counted = self.local.buffers.change(lock).max(0) as u64;
         // The last nursery's buffers are still resident, or this one's have taken their place.
         let young = self.local.buffers.increase(lock).max(self.local.harvest(lock).allocated.malloc);
         let young = young.min(self.local.nursery_size(lock).malloc);
         Footprint {
-            slots: slots.saturating_sub(self.major.pacer(lock).live().slots),
+            slots: slots.saturating_sub(self.major.pacer(lock).live().slots + waited),
             malloc: self.memory.gauge(lock).old_growth(counted, young, self.major.pacer(lock).headroom()),
         }
     }

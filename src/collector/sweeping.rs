@@ -166,6 +166,7 @@ impl<H: Host> Pause<'_, H> {
             mark_ns: run.mark_ns,
             live: Footprint { slots: old.bytes, malloc: outside },
             objects: old.objects,
+            young_survivors: local.harvest(world).survivors.bytes,
             unprotected: local.remembered.unprotected_count.get(),
             growth: run.growth,
             change: old.bytes as i64 - before.slots as i64 + malloc_change,

@@ -64,6 +64,8 @@ pub struct Major {
     /// Old slots, and the memory in use outside the heap, as measured.
     pub live: Footprint,
     pub objects: u64,
+    /// Slots that it found alive, and left young.
+    pub young_survivors: u64,
     pub unprotected: u64,
     /// How much the old generation had grown since the major before; and how much it is larger or smaller now.
     pub growth: u64,
@@ -100,6 +102,10 @@ impl Pacer {
 
     pub fn live(&self) -> Footprint {
         self.last.live
+    }
+
+    pub fn young_survivors(&self) -> u64 {
+        self.last.young_survivors
     }
 
     pub fn headroom(&self) -> u64 {
@@ -170,7 +176,8 @@ impl Pacer {
     /// When the clock alone asks for a major, if the process is large enough to be worth one.
     pub fn due_at_ns(&self, growth: Footprint) -> Option<u64> {
         let wait_ns = self.patience * LEAST_WAIT.max(WAIT_PER_COST * self.last.cost_ns);
-        (self.live().total() + growth.total() >= WORTH_A_TIMED_MAJOR).then_some(self.ended.ns + wait_ns)
+        let size = self.live().total() + self.last.young_survivors + growth.total();
+        (size >= WORTH_A_TIMED_MAJOR).then_some(self.ended.ns + wait_ns)
     }
 
     /// Whether a busy program can afford a major that is unlikely to free anything.

@@ -38,6 +38,8 @@ pub enum Role {
 pub trait Anatomy {
     fn role(&self, obj: Obj) -> Role;
     fn class_name(&self, obj: Obj) -> String;
+    /// The address of the module from which the others are named.
+    fn top_module(&self) -> usize;
     /// The words of `obj`'s slot that may point to a buffer of its own. `obj` may be garbage.
     fn buffer_words(&self, obj: Obj) -> Range<usize>;
 }
@@ -101,11 +103,11 @@ pub struct Search {
     data: VecDeque<(Obj, Holder)>,
     code: Vec<(Obj, Holder)>,
     stacks: VecDeque<Obj>,
-    ambiguous_roots: Vec<usize>,
+    late_roots: Vec<usize>,
     /// Whoever asks about an object has it on a stack, which is the answer only if there is no other.
     subject: Option<Obj>,
     last_resort: Option<Holder>,
-    is_past_exact_roots: bool,
+    is_at_late_roots: bool,
 }
 
 impl Search {
@@ -139,7 +141,15 @@ impl Search {
     ) -> bool {
         if !std::mem::replace(&mut self.has_begun, true) {
             host.scan_roots(&self.edges);
-            self.ambiguous_roots = self.edges.ambiguous.take();
+            // A host may report what is on its stacks as exact roots, so all data waits with the ambiguous ones.
+            let is_data = |&address: &usize| {
+                heap.object_at(address)
+                    .is_some_and(|obj| matches!(anatomy.role(obj), Role::Data | Role::Leaf | Role::Part))
+            };
+            let (data, mut others): (Vec<_>, _) = self.edges.exact.take().into_iter().partition(is_data);
+            others.push(anatomy.top_module());
+            self.late_roots = [self.edges.ambiguous.take(), data].concat();
+            *self.edges.exact.get_mut() = others;
         }
         loop {
             for _ in 0..STRIDE {
@@ -169,7 +179,7 @@ impl Search {
         if role == Role::Code && self.skips_code {
             return;
         }
-        let is_on_stack = self.holder.as_ref().map_or(self.is_past_exact_roots, |link| link.role == Role::Stack);
+        let is_on_stack = self.holder.as_ref().map_or(self.is_at_late_roots, |link| link.role == Role::Stack);
         if self.subject == Some(obj) && is_on_stack {
             self.last_resort.get_or_insert(self.holder.clone());
             return;
@@ -199,8 +209,8 @@ impl Search {
         });
         let next = next.or_else(|| self.data.pop_front()).or_else(|| self.code.pop());
         let Some((obj, holder)) = next.or_else(|| Some((self.stacks.pop_front()?, None))) else {
-            (self.holder, self.is_past_exact_roots) = (None, true);
-            *self.edges.exact.get_mut() = std::mem::take(&mut self.ambiguous_roots);
+            (self.holder, self.is_at_late_roots) = (None, true);
+            *self.edges.exact.get_mut() = std::mem::take(&mut self.late_roots);
             return !self.edges.exact.get_mut().is_empty();
         };
         if heap.object_at(obj.address()).is_some() {

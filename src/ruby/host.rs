@@ -270,12 +270,12 @@ unsafe impl Host for Ruby {
         self.weak.clearing.set(false);
     }
 
-    fn marking_finished(&self) {
+    fn marking_finished(&self, major_ends: bool) {
         let (seen, cleared) = (self.weak.seen.take(), self.weak.cleared.take());
         self.weak.latest.store(seen.max(cleared), Relaxed);
         self.weak.latest_retained.store(seen.saturating_sub(cleared), Relaxed);
         // SAFETY: every Ractor has just been marked, which is what this asks.
-        unsafe { vm::rb_ractor_finish_marking() }
+        unsafe { vm::shim_finish_marking(major_ends) }
     }
 
     fn container_edges(&self, obj: Obj) -> usize {

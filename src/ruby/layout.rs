@@ -242,8 +242,9 @@ impl Layouts {
         let header = obj.header();
         let string_bits = header & (COMMON | STRING_ON_HEAP | STRING_INTERNED | STRING_BORROWS);
         let word = match self.in_force() {
-            Trust::Verified if string_bits == vm::RUBY_T_STRING as usize | STRING_ON_HEAP => 3,
-            Trust::Verified if header & (COMMON | ARRAY_EMBEDDED) == vm::RUBY_T_ARRAY as usize => 4,
+            Trust::Nothing => return None,
+            _ if string_bits == vm::RUBY_T_STRING as usize | STRING_ON_HEAP => 3,
+            _ if header & (COMMON | ARRAY_EMBEDDED) == vm::RUBY_T_ARRAY as usize => 4,
             _ => return None,
         };
         // SAFETY: the header says which layout the object has.

@@ -25,6 +25,7 @@ mod layout;
 mod malloc;
 mod moves;
 mod profile;
+mod proof;
 mod services;
 mod space;
 /// cbindgen:ignore

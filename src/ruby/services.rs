@@ -1,19 +1,16 @@
 //! What the shim asks of the collector, apart from finalizers and the views in `api`.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::layout::Trust;
 use super::moves::Moves;
 use super::{Space, abi, crash, entry, profile, vm};
 use crate::alloc::Cache;
 use crate::collector::{Collector, Page, Request};
 use crate::compact::Compaction;
-use crate::host::PlainTest;
 use crate::stats::cycle::Cause;
 use crate::units::{BLOCK_BYTES, Obj, WORDS};
-use crate::verify::Edges;
 
 #[repr(C)]
 pub struct Geometry {
@@ -67,37 +64,6 @@ pub extern "C" fn tally_space_close(space: &Space, free: bool) {
     });
     space.host().timer.halt();
     space.host().running.store(false, Relaxed);
-}
-
-#[repr(C)]
-pub struct Sample {
-    pub obj: Obj,
-    /// Whether it should be found to need no clean-up.
-    pub plain: bool,
-}
-
-/// Trusts the layouts if they give the right answers for every sample.
-///
-/// # Safety
-/// `samples` points to `count` of them.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tally_probe_layouts(space: &Space, samples: *const Sample, count: usize) {
-    // SAFETY: as the caller promises; and `ruby_version` is a C string.
-    let (samples, release) =
-        unsafe { (std::slice::from_raw_parts(samples, count), CStr::from_ptr((&raw const vm::ruby_version).cast())) };
-    let (host, mut edges) = (space.host(), Edges::default());
-    let safe = host.layouts.set_safe(false);
-    host.layouts.set_trust(if release.to_str() == Ok(abi::VERIFIED_RELEASE) { Trust::Verified } else { Trust::Proved });
-    let test = host.layouts.plain_table(false);
-    // The flags come first, since scanning follows pointers on their word.
-    let proved = samples.iter().all(|sample| test.is_plain(sample.obj.header()) == sample.plain)
-        && space.on_request(|collector, at| {
-            collector.quietly(at, |_| samples.iter().all(|sample| edges.read(host, sample.obj)))
-        });
-    if !proved {
-        host.layouts.set_trust(Trust::Nothing);
-    }
-    host.layouts.set_safe(safe);
 }
 
 #[repr(C)]

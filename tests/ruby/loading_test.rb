@@ -42,7 +42,15 @@ class LoadingTest < TallyTest
   end
 
   def test_the_layouts_are_proved_on_this_host
-    assert_works_with_scanning(%w[3.4.5 4.0.5 4.1.0].include?(RUBY_VERSION) ? "on" : "on, except for internal objects")
+    verified = RUBY_VERSION.match?(/\A(3\.4\.[0-9]|4\.0\.[0-5]|4\.1\.0)\z/)
+    assert_works_with_scanning(verified ? "on" : "on, except for internal objects")
+  end
+
+  def test_a_preview_is_not_taken_for_its_release
+    skip "this host is no release" if RUBY_PATCHLEVEL.negative?
+    disguised(%(RELEASE="#{SERIES}.0"), "PREVIEW") do |env|
+      assert_works_with_scanning("on, except for internal objects", env)
+    end
   end
 
   def test_safe_mode_leaves_scanning_to_the_host
@@ -54,12 +62,14 @@ class LoadingTest < TallyTest
   end
 
   def test_a_release_with_other_layouts_runs
-    disguised(%(RELEASE="#{SERIES}.99"), "OTHER_LAYOUT") { |env| assert_works_with_scanning("off", env) }
+    ["#{SERIES}.99", RUBY_VERSION].product(%w[OTHER_LAYOUT OTHER_BUFFER]) do |release, change|
+      disguised(%(RELEASE="#{release}"), change) { |env| assert_works_with_scanning("off", env) }
+    end
   end
 
   def test_an_unknown_series_is_refused
     disguised("SERIES=9,9", 'RELEASE="9.9.0"') do |env|
-      assert_refused Child.run("-e", "print 1", env:), RUBY_VERSION, "9.9.0"
+      assert_refused Child.run("-e", "print 1", env:), "#{SERIES}.", "9.9.0"
     end
   end
 

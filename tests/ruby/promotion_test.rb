@@ -106,9 +106,19 @@ class PromotionTest < TallyTest
     assert_operator promoted { automatic_minors(4) }, :>, COUNT * 0.9
   end
 
+  scenario "what a major left young is not growth while majors are off" do
+    GC.disable
+    @heap = Array.new(800) { Array.new(250) { "x" * 100 } }
+    GC.start
+    GC.config(rgengc_allow_full_mark: false)
+    GC.enable
+    automatic_minors(4)
+    assert_nil GC.latest_gc_info(:need_major_by)
+  end
+
   # The wait ends when `idle` shows that the clock has asked for a major.
   scenario "a major that only the clock asks for is left to idle, and not reported as needed" do
-    @heap = Array.new(800) { Array.new(250) { "x" * 100 } }
+    @heap = Array.new(1200) { Array.new(250) { "x" * 100 } }
     GC.start
     GC.config(rgengc_allow_full_mark: false)
     before = majors

@@ -109,6 +109,21 @@ class RactorTest < TallyTest
     assert_predicate GC.compact[:moved].values.sum, :positive?
   end
 
+  scenario "an old port keeps its messages through minors and sliced majors", env: SLICED do
+    skip "Ruby 3.4 has no ports" unless Ractor.const_defined?(:Port)
+    ports = Array.new(10) { Ractor::Port.new }
+    heap = ballast
+    3.times do |round|
+      ports.each { _1.send([round]) }
+      3.times { minor }
+      start_major
+      ports << Ractor::Port.new.tap { |port| (round + 1).times { port.send([_1]) } }
+      finish_major
+    end
+    assert_equal [[[0], [1], [2]]], ports.map { |port| Array.new(3) { port.receive } }.uniq
+    assert ballast_intact?(heap)
+  end
+
   scenario "a read stops nobody" do
     idle = Ractor.new { Ractor.receive }
     GC.disable

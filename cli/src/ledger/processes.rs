@@ -18,6 +18,9 @@ const STRETCH_LIMIT: usize = 50_000;
 /// Ruby cannot boot, collect and start again in less.
 const BOOT_JITTER_NS: u64 = 20_000_000;
 
+type BootKey = (u64, u64, usize);
+type EndKey = (u64, u64, u64, usize);
+
 /// The running totals at the close of a record.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Totals {
@@ -135,8 +138,8 @@ pub struct Processes {
     pub all: Vec<Process>,
     /// Those that a record may still belong to, as (pid, boot time, index in `all`), and as (pid, last sequence, last
     /// uptime, index in `all`). Tens of thousands may share a pid, so neither is ever searched through.
-    by_boot: BTreeSet<(u64, u64, usize)>,
-    by_end: BTreeSet<(u64, u64, u64, usize)>,
+    by_boot: BTreeSet<BootKey>,
+    by_end: BTreeSet<EndKey>,
     stretches: usize,
 }
 
@@ -170,7 +173,7 @@ impl Processes {
         Ok((index, placement))
     }
 
-    fn keys(&self, index: usize) -> ((u64, u64, usize), (u64, u64, u64, usize)) {
+    fn keys(&self, index: usize) -> (BootKey, EndKey) {
         let (Process { pid, boot_ns, .. }, last) = (&self.all[index], self.all[index].last());
         ((*pid, *boot_ns, index), (*pid, last.sequence, last.totals.end_uptime_ns, index))
     }

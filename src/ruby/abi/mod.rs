@@ -1,6 +1,6 @@
 //! Everything that differs between Rubies. Each version's module has the same items, and its own entry points.
 //!
-//! - `SLOT_SIZES`, and `VERIFIED_RELEASE`, whose source the layouts were read from.
+//! - `SLOT_SIZES`, and `VERIFIED_RELEASES`, whose source the layouts were read from.
 //! - `SIDE_EDGES` and `SIDE_DATA`: header bits that mean a table elsewhere has edges for this object, or an entry
 //!   to delete with it. They apply to neither plain objects nor imemos.
 //! - `cleanup_bits`, `has_complex_shape`, `object_fields`, `imemo_fields`, `FIELDS_IMEMO` and `WORDS_BEFORE_MEMBERS`:

@@ -12,7 +12,8 @@ use crate::ruby::{Space, malloc, vm};
 use crate::units::Obj;
 
 pub const PROFILER_KEEPS_ALL: bool = true;
-pub const VERIFIED_RELEASE: &str = "3.4.5";
+pub const VERIFIED_RELEASES: &[&str] =
+    &["3.4.0", "3.4.1", "3.4.2", "3.4.3", "3.4.4", "3.4.5", "3.4.6", "3.4.7", "3.4.8", "3.4.9"];
 pub const FIELDS_IMEMO: Option<usize> = None;
 pub const FIBER_CONTEXT: usize = 10;
 pub const FIBER_PROC: usize = 62;

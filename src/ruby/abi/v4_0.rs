@@ -7,7 +7,7 @@ use crate::ruby::vm;
 use crate::units::Obj;
 
 pub const PROFILER_KEEPS_ALL: bool = true;
-pub const VERIFIED_RELEASE: &str = "4.0.5";
+pub const VERIFIED_RELEASES: &[&str] = &["4.0.0", "4.0.1", "4.0.2", "4.0.3", "4.0.4", "4.0.5"];
 pub const FIBER_CONTEXT: usize = 10;
 pub const FIBER_PROC: usize = 66;
 
@@ -23,6 +23,7 @@ const SHAPE_BYTES: usize = 40;
 const FIELD_COUNT_OFFSET: usize = 28;
 
 const ISEQ: usize = 7;
+/// The first releases leave this number unused.
 const CVAR_ENTRY: usize = 9;
 const CALL_CACHE: usize = 11;
 const CONSTANT_CACHE: usize = 12;

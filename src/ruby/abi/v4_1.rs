@@ -1,4 +1,5 @@
-//! Ruby 4.1 at commit 9e985ff5da, with one heap for all Ractors.
+//! Ruby 4.1 at the commits that `build.rs` lists, with one heap for all Ractors. An entry point that only one of them
+//! loads is harmless in the other.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -17,9 +18,9 @@ pub const PROFILER_KEEPS_ALL: bool = false;
 /// One of the two fields is a single byte.
 pub const TABLES_HAVE_RANGES: bool = false;
 /// `build.rs` and the shim refuse every other build of 4.1.
-pub const VERIFIED_RELEASE: &str = "4.1.0";
+pub const VERIFIED_RELEASES: &[&str] = &["4.1.0"];
 pub const FIBER_CONTEXT: usize = 11;
-pub const FIBER_PROC: usize = 68;
+pub const FIBER_PROC: usize = if cfg!(ruby_snapshot = "20260807") { 68 } else { 67 };
 pub const EDGES_WITHOUT_BARRIER: &[(usize, usize)] = &[];
 pub const SLOT_SIZES: [u16; 12] = [32, 40, 64, 80, 96, 128, 160, 256, 512, 640, 768, 1024];
 /// A struct's fields object comes first.
@@ -168,6 +169,12 @@ extern "C" fn rb_gc_impl_pin_in_flight_message(space: &Space, part: usize) {
     }
 }
 
+/// Asked while references are updated, so that a buffer which C code may be pointing to is left where it is.
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_pinned_p(space: &Space, obj: Obj) -> bool {
+    space.collector.heap.pinned.has(obj)
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_user_gc_disabled_set(space: &Space, disabled: bool) -> bool {
     if !disabled {
@@ -186,7 +193,8 @@ extern "C" fn rb_gc_impl_gc_rest(space: &Space) {
     space.if_running(Collector::finish_cycles);
 }
 
-/// ZJIT's inline allocation keeps no count, and `total_allocated_objects` must be exact.
+/// ZJIT's inline allocation either keeps no count, and `total_allocated_objects` must be exact; or it bumps a cursor in
+/// the heap's own state, which Ractors would share.
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_zjit_new_obj_fastpath(_: &Space, _: usize, _: usize, _: usize, _: *mut c_void) -> bool {
     false
@@ -208,6 +216,7 @@ answers! {
 
     // The rest concern a heap for each Ractor. With one heap, nothing is foreign, retired or absorbed.
     rb_gc_impl_multi_objspace_p -> bool = false;
+    rb_gc_impl_during_postmortem_p -> bool = false;
     rb_gc_impl_obj_foreign_p -> bool = false;
     rb_gc_impl_shref_marked_p -> bool = false;
     rb_gc_impl_heap_page_count -> usize = 0;

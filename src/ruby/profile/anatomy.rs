@@ -98,6 +98,11 @@ impl RubyAnatomy {
 
 impl Anatomy for RubyAnatomy {
     #[inline]
+    fn top_module(&self) -> usize {
+        // SAFETY: Ruby sets this at boot, and never again.
+        unsafe { vm::rb_cObject as usize }
+    }
+
     fn role(&self, obj: Obj) -> Role {
         let (value, header) = (obj.address() as vm::VALUE, obj.header());
         // SAFETY: `obj` is an object of the kind that each function asks for.
@@ -113,9 +118,7 @@ impl Anatomy for RubyAnatomy {
                 vm::RUBY_T_IMEMO | vm::RUBY_T_ICLASS => Role::Code,
                 vm::RUBY_T_CLASS if header & vm::RUBY_FL_SINGLETON as usize != 0 => Role::Code,
                 vm::RUBY_T_CLASS | vm::RUBY_T_MODULE if vm::shim_is_named(value) => Role::NamedModule,
-                vm::RUBY_T_DATA if obj.address() == self.top_binding || vm::shim_is_thread_or_fiber(value) => {
-                    Role::Stack
-                }
+                vm::RUBY_T_DATA if obj.address() == self.top_binding || vm::shim_has_stack(value) => Role::Stack,
                 _ => Role::Data,
             }
         }

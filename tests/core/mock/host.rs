@@ -338,7 +338,7 @@ unsafe impl Host for Mock {
         self.reported(&self.graph.node_at(holder)).iter().for_each(|fields| self.report(fields, reporter));
     }
 
-    fn marking_finished(&self) {
+    fn marking_finished(&self, _major_ends: bool) {
         self.markings.update(|count| count + 1);
     }
 

@@ -43,6 +43,7 @@ impl Trace {
     pub fn major(&mut self) {
         let (cost_ns, growth) = (self.live / MB * MS, self.growth().total());
         let major = Major {
+            young_survivors: 0,
             cost_ns,
             mark_ns: cost_ns,
             live: slots(self.live),

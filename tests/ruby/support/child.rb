@@ -42,7 +42,7 @@ module Child
 
     def wait(pid, timeout)
       waiter = Process.detach(pid)
-      return waiter.value if waiter.join(timeout)
+      return waiter.value if waiter.join(timeout * Float(ENV.fetch("RUBY_TEST_TIMEOUT_SCALE", 1)))
 
       signal_group(pid, :ABRT) # Ruby prints its backtraces.
       waiter.join(5)

@@ -10,6 +10,19 @@ const int ruby_api_version[3] = {SERIES, 0};
 const char ruby_version[] = RELEASE;
 #endif
 
+#ifdef PREVIEW
+const int ruby_patchlevel = -1;
+#endif
+
+#ifdef OTHER_BUFFER
+/* The sample that borrows its buffer now looks as if it owned it. */
+VALUE (rb_str_new_static)(const char *text, long length)
+{
+    VALUE (*real)(const char *, long) = (VALUE (*)(const char *, long))dlsym(RTLD_NEXT, "rb_str_new_static");
+    return length > 1000 && text && !text[0] ? rb_str_new(text, length) : real(text, length);
+}
+#endif
+
 #ifdef OTHER_LAYOUT
 /* One of the samples that tally makes at boot now has a header that it does not expect. */
 VALUE rb_float_new_in_heap(double number)

@@ -30,7 +30,8 @@ if [[ ! -e $fixture/fixture.so ]]; then
   command -v make >/dev/null || need_packages build-essential
   say "building the C fixture for $RUBY"
   mkdir -p "$fixture"
-  cc -shared -fPIC -O1 -Wall -Wextra -Werror -Wl,-z,now "$malloc" -o "$fixture/probing_malloc.so"
+  read -ra compiler < <("$RUBY" -e 'puts RbConfig::CONFIG["CC"]')
+  "${compiler[@]}" -shared -fPIC -O1 -Wall -Wextra -Werror -Wl,-z,now "$malloc" -o "$fixture/probing_malloc.so"
   (cd "$fixture" && "$RUBY" "$tests/ext/extconf.rb" >/dev/null && make -s >/dev/null)
 fi
 exec 9>&-

@@ -33,7 +33,7 @@ mod binding {
 
     const SNAPSHOTS: [Snapshot; 2] = [
         Snapshot { commit: "9e985ff5da", headers: 0xe456_19e3, date: "20260807" },
-        Snapshot { commit: "81cefb5c9d", headers: 0x0000_0000, date: "20260822" },
+        Snapshot { commit: "81cefb5c9d", headers: 0x114b_fae7, date: "20260822" },
     ];
 
     struct Ruby {
@@ -93,10 +93,9 @@ mod binding {
 
         /// A modular Ruby has the name of each entry point that it loads as a string.
         fn compare_entry_points(&self) -> Result<String> {
-            let image = fs::read(&self.image)?;
-            let strings = image.split(|&byte| byte == 0).filter_map(|text| str::from_utf8(text).ok());
-            let is_name = |name: &&str| name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
-            let loaded: BTreeSet<_> = strings.filter_map(|text| text.strip_prefix(PREFIX)).filter(is_name).collect();
+            let strings = Command::new("readelf").args(["--string-dump=.rodata", &self.image]).output()?.stdout;
+            let strings = String::from_utf8_lossy(&strings);
+            let loaded: BTreeSet<_> = strings.split_whitespace().filter_map(|word| word.strip_prefix(PREFIX)).collect();
             let mut source = String::new();
             for file in files(Path::new("src/ruby"), "rs")? {
                 source += &fs::read_to_string(file)?;

@@ -52,12 +52,12 @@ impl Memory {
     /// Runs a sweep of old garbage. While malloc's use is shrinking, the large buffers that it frees become a surplus.
     pub fn sweeping_old<R>(&self, world: &Stopped, net: i64, sweep: impl FnOnce() -> R) -> R {
         let level = self.gauge(world).level();
-        self.dead_buffers.accept(match self.asked.get() {
-            true => self.scavenger.read(world).has_fallen(net, level),
-            false => self.scavenger.read(world).is_shrinking(net, level),
-        });
+        self.dead_buffers.accept(Some(match self.asked.get() {
+            true => self.scavenger.read(world).until_fallen(net, level),
+            false => self.scavenger.read(world).until_shrinking(net, level),
+        }));
         let result = sweep();
-        self.dead_buffers.accept(false);
+        self.dead_buffers.accept(None);
         result
     }
 

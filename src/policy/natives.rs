@@ -49,8 +49,8 @@ impl Weights {
             }
             self.calm_minors = 0;
             // The next nursery has a few less, and so fits in what this one leaves. Objects that last make a new high
-            // however few they are, so weights that ended a nursery do not rise past twice the high.
-            let most = if self.total >= limit { self.total.max(2 * unexplained) } else { u64::MAX };
+            // however few they are, so weights that ended a nursery rise only to what it shows.
+            let most = if self.total >= limit { self.total.max(unexplained + unexplained / 8) } else { u64::MAX };
             for (bytes, _) in self.bytes.iter_mut().zip(self.counts).filter(|&(_, count)| count > 0) {
                 *bytes = (limit + limit / 8).min(most).div_ceil(natives);
             }

@@ -77,12 +77,18 @@ impl Scavenger {
     }
 
     pub fn has_fallen(&self, malloc: i64, level: u64) -> bool {
-        self.fall(malloc) >= LEAST_TRIM.max(level / 4)
+        self.until_fallen(malloc, level) == 0
     }
 
-    /// Whether it has also fallen below all of the last window, which a sawtooth does not.
-    pub fn is_shrinking(&self, malloc: i64, level: u64) -> bool {
-        malloc < self.earlier_malloc_low && self.has_fallen(malloc, level)
+    /// How much more must be freed for that.
+    pub fn until_fallen(&self, malloc: i64, level: u64) -> u64 {
+        LEAST_TRIM.max(level / 4).saturating_sub(self.fall(malloc))
+    }
+
+    /// How much more for it also to be below all of the last window, which a sawtooth never is.
+    pub fn until_shrinking(&self, malloc: i64, level: u64) -> u64 {
+        let above = malloc.saturating_sub(self.earlier_malloc_low).saturating_add(1).max(0) as u64;
+        self.until_fallen(malloc, level).max(above)
     }
 
     /// Whether `malloc` is far below the peak. If so, the caller trims, and it becomes the peak.

@@ -3,7 +3,7 @@
 //! That works under any malloc, takes none of its locks, and can be done a few buffers at a time.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::*};
 
 use crate::os::memory::{discard, page_bytes};
 
@@ -12,14 +12,16 @@ const LEAST_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
 pub struct DeadBuffers {
-    accepting: AtomicBool,
+    /// Zero while none is accepted. Otherwise one more than the bytes that are left to `free` first.
+    countdown: AtomicU64,
     /// Each holds the address of the next in its first word.
     first: AtomicPtr<c_void>,
 }
 
 impl DeadBuffers {
-    pub fn accept(&self, accepting: bool) {
-        self.accepting.store(accepting, Relaxed);
+    /// Takes buffers once `after` bytes of them have been freed; or with `None`, takes no more.
+    pub fn accept(&self, after: Option<u64>) {
+        self.countdown.store(after.map_or(0, |bytes| bytes.saturating_add(1)), Relaxed);
     }
 
     /// Returns false if the caller is to free it. Any thread may call this.
@@ -33,7 +35,10 @@ impl DeadBuffers {
             unsafe { block.cast::<*mut c_void>().write(next) };
             Some(block)
         };
-        bytes >= LEAST_BYTES && self.accepting.load(Relaxed) && self.first.fetch_update(Release, Relaxed, link).is_ok()
+        let count = |left: u64| (left > 1).then(|| left.saturating_sub(bytes as u64).max(1));
+        bytes >= LEAST_BYTES
+            && self.countdown.fetch_update(Relaxed, Relaxed, count) == Err(1)
+            && self.first.fetch_update(Release, Relaxed, link).is_ok()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -76,7 +81,7 @@ mod tests {
         let mut buffers: Vec<_> = (0..200).map(|index| vec![7u8; LEAST_BYTES - 4000 + 97 * index]).collect();
         let mut taken = 0;
         for (index, buffer) in buffers.iter_mut().enumerate().step_by(2) {
-            dead.accept(index < 150);
+            dead.accept((index < 150).then_some(0));
             // SAFETY: Rust's allocator is malloc, and a buffer that is taken is forgotten.
             let is_taken = unsafe { dead.take(buffer.as_mut_ptr().cast(), buffer.len()) };
             assert_eq!(is_taken, index < 150 && buffer.len() >= LEAST_BYTES);

@@ -69,10 +69,10 @@ with_header(VALUE slot, VALUE klass, VALUE flags)
 __attribute__((noinline)) static VALUE
 allocate_slowly(TallySpace *space, void *cache, VALUE klass, VALUE flags, bool wb_protected, size_t class_index)
 {
-    /* Procs and Times are common, and hold nothing that the malloc hooks miss. */
+    /* Procs, Times and Ruby's classless temporaries are common, and hold nothing that the malloc hooks miss. */
     TallyAllocation allocation = {
         .is_protected = wb_protected,
-        .is_native = NATIVE_TYPES >> (flags & RUBY_T_MASK) & 1 && klass != rb_cProc && klass != rb_cTime,
+        .is_native = NATIVE_TYPES >> (flags & RUBY_T_MASK) & 1 && klass && klass != rb_cProc && klass != rb_cTime,
         .group = (uint8_t)(klass * UINT64_C(0x9e3779b97f4a7c15) >> 56),
         .is_interrupted = current_slow_types() != NATIVE_TYPES,
     };

@@ -44,9 +44,9 @@ const SECOND: u64 = 1000 * MS;
 
 /// The rate of exchange between time and memory, by which both the nursery and the major's headroom are sized: the
 /// bytes that are worth all of the CPU time of a process of this size. So 1% of the time is worth 1.5% of the memory,
-/// and a megabyte more, since nobody misses that.
+/// and half a megabyte more, since nobody misses that.
 fn worth(process_bytes: u64) -> f64 {
-    1.5 * process_bytes as f64 + 100.0 * MB as f64
+    1.5 * process_bytes as f64 + 50.0 * MB as f64
 }
 
 fn scale(amount: u64, factor: f64) -> u64 {

@@ -78,6 +78,11 @@ impl Minor {
     }
 }
 
+/// About what the default collector would keep free in this process.
+fn default_free_slots(kept_bytes: u64, process_bytes: u64) -> u64 {
+    scale(kept_bytes, SLOT_SHARE) + scale(process_bytes.saturating_sub(kept_bytes), OTHER_SHARE)
+}
+
 pub struct Nursery {
     size: Footprint,
     floor: Footprint,
@@ -159,7 +164,9 @@ impl Nursery {
             (1.0 - share(minor.promoted.total(), minor.allocated.total()) * (1.0 - prices.mortality)).max(0.5);
         let sized = minor.allocated.slots.min(self.size.slots) + minor.allocated.malloc;
         let garbage = sized.max(1) as f64 * garbage_share;
-        let discount = 1.0 + (DISCOUNT - 1.0) * share(4 * minor.allocated.slots, minor.allocated.total());
+        let is_cheap = self.size.slots < default_free_slots(minor.kept_bytes, prices.size);
+        let discounted = if is_cheap { share(4 * minor.allocated.slots, minor.allocated.total()) } else { 0.0 };
+        let discount = 1.0 + (DISCOUNT - 1.0) * discounted;
         let best = (time_share * discount * worth(prices.size) / garbage).sqrt();
 
         let lasting_ns = if minor.survival() < NEARLY_ALL { lasting_ns } else { minor.variable_ns.min(minor.cost_ns) };
@@ -173,10 +180,7 @@ impl Nursery {
         let factor = best.sqrt().clamp(0.9, 2.0).min(affordable.max(0.25));
         let others = if best < 1.0 { factor } else { 1.0 };
         let (slots, malloc) = if minor.by_malloc { (others, factor) } else { (factor, others) };
-        // Only the pause target takes it below its first size, which costs next to no memory.
-        let least = if affordable < 1.0 { 0 } else { FIRST.min(scale(self.size.slots, affordable)) };
-        self.size =
-            Footprint { slots: scale(self.size.slots, slots).max(least), malloc: scale(self.size.malloc, malloc) };
+        self.size = Footprint { slots: scale(self.size.slots, slots), malloc: scale(self.size.malloc, malloc) };
         // The default collector's minors come by slots too, so it holds only the buffers that come with its free ones.
         let with_free_slots = minor.allocated.malloc as f64 / minor.allocated.slots.max(1) as f64 * SLOT_SHARE;
         if minor.by_malloc {
@@ -193,7 +197,7 @@ impl Nursery {
     pub fn fit(&mut self, kept_bytes: u64, process_bytes: u64) {
         let other = scale(process_bytes.saturating_sub(kept_bytes), OTHER_SHARE);
         self.unseen_limit = scale(process_bytes, 2.0 * OTHER_SHARE);
-        let most_slots = (scale(kept_bytes, SLOT_SHARE) + other).max(SMALL_HEAP_LARGEST);
+        let most_slots = default_free_slots(kept_bytes, process_bytes).max(SMALL_HEAP_LARGEST);
         self.size = Footprint {
             slots: self.size.slots.min(most_slots).max(self.floor.slots),
             malloc: self.size.malloc.min(MALLOC_LARGEST + other).min(self.malloc_cap).max(self.floor.malloc),

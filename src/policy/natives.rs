@@ -6,8 +6,8 @@
 
 use crate::units::{NATIVE_GROUPS, Natives};
 
-/// Minors without such a high after which the weights are halved, to learn whether they still hold. Each time that they
-/// turn out to, the next wait is four times as long. So the level creeps up only by the logarithm of the time.
+/// Minors without such a high after which the weights fall by a third, to learn whether they still hold. Each time
+/// that they do, the next wait is four times as long. So the level creeps up only by the logarithm of the time.
 const FIRST_PATIENCE: u64 = 16;
 const MOST_PATIENCE: u64 = 4096;
 
@@ -55,7 +55,7 @@ impl Weights {
                 *bytes = (limit + limit / 8).min(most).div_ceil(natives);
             }
         } else if self.calm_minors >= self.patience {
-            self.bytes.iter_mut().for_each(|bytes| *bytes /= 2);
+            self.bytes.iter_mut().for_each(|bytes| *bytes = *bytes * 2 / 3);
             if self.bytes == [0; NATIVE_GROUPS] {
                 self.patience = FIRST_PATIENCE;
             }

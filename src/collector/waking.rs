@@ -35,10 +35,10 @@ impl<H: Host> Collector<H> {
         self.idleness.write(at).left(now, cost_ns, stepped)
     }
 
-    /// Whether work is likely to make the process smaller. Marking a heap that has been steady is not.
+    /// Whether work is likely to make the process smaller. Marking a heap that has not risen is not.
     pub(super) fn hopes_for_memory(&self, lock: &Locked) -> bool {
         let pacer = self.major.pacer(lock);
-        !pacer.is_steady()
+        pacer.has_risen()
             || self.growth(lock).total() >= pacer.live().total() / 8
             || self.major.is_sweeping(lock)
             || self.memory.surplus(lock) > 0

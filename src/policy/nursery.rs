@@ -30,6 +30,8 @@ const DISCOUNT: f64 = 4.0;
 const NEARLY_ALL: f64 = 0.9;
 /// A peak of survivors is forgotten over about this many minors (bound 2).
 const PEAK_MINORS: u64 = 16;
+/// Deaths are forgotten once this many times as much has been allocated (bound 2).
+const WAVES: u64 = 8;
 /// A `RUBY_GC_*` size is taken as no more than this.
 const LARGEST_SETTING: u64 = 1024 * MB;
 /// Rescanning an edge costs about as much as collecting this many bytes that were promoted in vain.
@@ -90,6 +92,12 @@ pub struct Nursery {
     /// The recent peak of young survivors, and how far they are below it now. That room costs no further memory.
     peak: u64,
     trough: u64,
+    /// The last minor's young survivors, and how much of their peak has lately been seen to die young.
+    aged: u64,
+    wave: u64,
+    /// The survivors that minors or majors have shown to be brief. The default collector would promote them, and let
+    /// as much again die there. So would we, but for a nursery that is larger by this much (bound 4).
+    in_flight: u64,
     /// What is left of the initial heap that the program asked for.
     initial: u64,
     /// What the memory limit leaves for young objects and their buffers.
@@ -114,6 +122,9 @@ impl Nursery {
             initial: setting(tuning.init_bytes, 0),
             peak: 0,
             trough: 0,
+            aged: 0,
+            wave: 0,
+            in_flight: 0,
             squeeze: None,
             unseen_limit: 0,
             rescans: 0,
@@ -152,9 +163,15 @@ impl Nursery {
     }
 
     pub fn adapt(&mut self, minor: &Minor, prices: &Prices, target_ns: u64) {
-        let brief = minor.brief_share(prices);
+        let died = scale(std::mem::replace(&mut self.aged, minor.aged.bytes), minor.young_mortality());
+        let outlived = minor.allocated.slots / WAVES + scale(minor.promoted.slots, 1.0 - prices.mortality);
+        self.wave = (self.wave + died).min(self.peak.max(self.wave)).saturating_sub(outlived);
+        // Nothing dies while a wave of work rises, so it is judged by the waves before it.
+        let in_wave = share(self.wave, minor.aged.bytes + minor.promoted.slots);
+        let brief = minor.brief_share(prices).max(in_wave);
         self.peak = minor.aged.bytes.max(self.peak - self.peak / PEAK_MINORS);
         self.trough = scale((self.peak - minor.aged.bytes).saturating_sub(minor.old_growth), prices.mortality);
+        self.in_flight = scale(self.peak, prices.mortality).max(self.wave);
         let lasting_ns = scale(minor.variable_ns.min(minor.cost_ns), 1.0 - brief);
         let recurring_ns = minor.cost_ns - lasting_ns;
         let wasted_ns = scale(minor.promoted.total(), prices.mortality * prices.headroom_ns_per_byte);
@@ -164,12 +181,13 @@ impl Nursery {
             (1.0 - share(minor.promoted.total(), minor.allocated.total()) * (1.0 - prices.mortality)).max(0.5);
         let sized = minor.allocated.slots.min(self.size.slots) + minor.allocated.malloc;
         let garbage = sized.max(1) as f64 * garbage_share;
-        let is_cheap = self.size.slots < default_free_slots(minor.kept_bytes, prices.size);
+        let is_cheap = self.size.slots < default_free_slots(minor.kept_bytes, prices.size) + self.in_flight;
         let discounted = if is_cheap { share(4 * minor.allocated.slots, minor.allocated.total()) } else { 0.0 };
         let discount = 1.0 + (DISCOUNT - 1.0) * discounted;
         let best = (time_share * discount * worth(prices.size) / garbage).sqrt();
 
-        let lasting_ns = if minor.survival() < NEARLY_ALL { lasting_ns } else { minor.variable_ns.min(minor.cost_ns) };
+        let brief = if minor.survival() < NEARLY_ALL { brief } else { in_wave };
+        let lasting_ns = scale(minor.variable_ns.min(minor.cost_ns), 1.0 - brief);
         let recurring_ns = minor.cost_ns - lasting_ns;
         // What lasts may always cost half as much as the rest; or as much, if the rest alone takes twice the target.
         let least_ns = if recurring_ns > 2 * target_ns { recurring_ns } else { recurring_ns / 2 };
@@ -182,9 +200,10 @@ impl Nursery {
         let (slots, malloc) = if minor.by_malloc { (others, factor) } else { (factor, others) };
         self.size = Footprint { slots: scale(self.size.slots, slots), malloc: scale(self.size.malloc, malloc) };
         // The default collector's minors come by slots too, so it holds only the buffers that come with its free ones.
-        let with_free_slots = minor.allocated.malloc as f64 / minor.allocated.slots.max(1) as f64 * SLOT_SHARE;
+        let per_slot_byte = minor.allocated.malloc as f64 / minor.allocated.slots.max(1) as f64;
         if minor.by_malloc {
-            let most = scale(minor.kept_bytes, with_free_slots) + scale(prices.size, 2.0 * OTHER_SHARE);
+            let free_slots = scale(minor.kept_bytes, SLOT_SHARE) + self.in_flight;
+            let most = scale(free_slots, per_slot_byte) + scale(prices.size, 2.0 * OTHER_SHARE);
             self.size.malloc = self.size.malloc.min(most);
         }
         self.fit(scale(minor.kept_bytes, 1.0 / garbage_share), prices.size);
@@ -197,7 +216,7 @@ impl Nursery {
     pub fn fit(&mut self, kept_bytes: u64, process_bytes: u64) {
         let other = scale(process_bytes.saturating_sub(kept_bytes), OTHER_SHARE);
         self.unseen_limit = scale(process_bytes, 2.0 * OTHER_SHARE);
-        let most_slots = default_free_slots(kept_bytes, process_bytes).max(SMALL_HEAP_LARGEST);
+        let most_slots = (default_free_slots(kept_bytes, process_bytes) + self.in_flight).max(SMALL_HEAP_LARGEST);
         self.size = Footprint {
             slots: self.size.slots.min(most_slots).max(self.floor.slots),
             malloc: self.size.malloc.min(MALLOC_LARGEST + other).min(self.malloc_cap).max(self.floor.malloc),

@@ -92,12 +92,21 @@ pub struct Pacer {
     headroom: u64,
     mortality: f64,
     patience: u64,
+    has_risen: bool,
 }
 
 impl Pacer {
     pub fn new(tuning: &Tuning, now: Moment) -> Self {
         let headroom = 2 * LEAST_HEADROOM;
-        Self { tuning: *tuning, last: Major::default(), ended: now, headroom, mortality: 0.0, patience: 1 }
+        Self {
+            tuning: *tuning,
+            last: Major::default(),
+            ended: now,
+            headroom,
+            mortality: 0.0,
+            patience: 1,
+            has_risen: true,
+        }
     }
 
     pub fn live(&self) -> Footprint {
@@ -185,9 +194,9 @@ impl Pacer {
         self.has_rested(now_ns, BUSY_WAIT_PER_COST)
     }
 
-    /// Whether the last major found the live size as it had been.
-    pub fn is_steady(&self) -> bool {
-        self.patience > 1
+    /// Whether the last major found the live size higher than it had been, so that there may be a spike to give back.
+    pub fn has_risen(&self) -> bool {
+        self.has_risen
     }
 
     pub fn cost_ns(&self) -> u64 {
@@ -214,8 +223,10 @@ impl Pacer {
 
     pub fn ended(&mut self, now: Moment, major: Major) {
         let (before, seconds) = (self.live().total(), now.ns.saturating_sub(self.ended.ns) as f64 / 1e9);
-        let steady = major.change.unsigned_abs() <= before / 8
-            && major.change <= scale(before, seconds / DOUBLING_SECONDS) as i64;
+        // The buffers of young survivors come and go with them, and are taken to be no larger than they are.
+        let rise = (major.change.max(0) as u64).saturating_sub(major.young_survivors);
+        self.has_risen = rise > (before / 8).min(scale(before, seconds / DOUBLING_SECONDS));
+        let steady = !self.has_risen && major.change.min(0).unsigned_abs() <= before / 8;
         self.patience = if steady { (2 * self.patience).clamp(4, MOST_PATIENCE) } else { 1 };
         // A fall in the live size is earlier growth that has died since. A major with little to judge says little.
         let dead = major.dead_growth + major.change.min(0).unsigned_abs();

@@ -72,11 +72,11 @@ proptest! {
     }
 }
 
-/// The clock stands still, so only the debt moves the major on.
+/// The clock stands still, so only the debt moves the major on. All is kept, since what dies young owes nothing.
 #[test]
 fn a_major_ends_within_its_runway_whatever_the_size_of_the_allocations() {
     for (storage, size) in [(Storage::Slot, 8192), (Storage::Buffer, MB / 4), (Storage::Buffer, 256 * MB)] {
-        let mut service = Service::new(u64::MAX / 2);
+        let mut service = Service::booted(u64::MAX / 2, 20_000, 40);
         service.ns_per_kb = 0;
         service.world.configure(|settings| settings.pause_target /= 100);
         service.world.host().tick_ns.set(0);

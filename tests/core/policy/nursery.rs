@@ -1,5 +1,6 @@
 use tally::config::Tuning;
 use tally::policy::{Footprint, Minor, Nursery, Prices, Promoter, Tenure};
+use tally::units::Amount;
 
 use crate::mock::{MB, MS};
 
@@ -76,6 +77,38 @@ fn minors_come_back_to_the_target_soon_after_survival_rises() {
         replay(&mut nursery, load, 6);
         assert!((0..50).all(|_| replay(&mut nursery, load, 1) <= TARGET_NS), "{survival}");
     }
+}
+
+/// A minor that finds `after` megabytes of young survivors, where the last found `before`. No major has run.
+fn survive(nursery: &mut Nursery, before: u64, after: u64) {
+    let [first_survivors, survivors] = [before, after].map(|megabytes| megabytes * MB / 40);
+    let allocated = Footprint { slots: nursery.size().slots, malloc: 0 };
+    let minor = Minor {
+        cost_ns: 10 * survivors,
+        variable_ns: 10 * survivors,
+        period_ns: 5 * allocated.slots,
+        allocated,
+        survivors,
+        aged: Amount { objects: survivors, bytes: after * MB },
+        first_survivors,
+        second_survivors: first_survivors.min(survivors),
+        kept_bytes: (30 + after) * MB,
+        ..Minor::default()
+    };
+    nursery.adapt(&minor, &Prices { size: 200 * MB, ..Prices::default() }, TARGET_NS);
+}
+
+#[test]
+fn a_wave_of_work_that_rises_again_does_not_shrink_it_but_a_heap_that_is_being_built_does() {
+    let mut nursery = untuned();
+    for wave in 0..12 {
+        for (before, after) in [(50, 25), (25, 5), (5, 25), (25, 50)] {
+            survive(&mut nursery, before, after);
+            assert!(wave < 6 || nursery.size().slots >= 25 * MB, "wave {wave}: {:?}", nursery.size());
+        }
+    }
+    (1..8).for_each(|step| survive(&mut nursery, 50 * step, 50 * (step + 1)));
+    assert!(nursery.size().slots <= 2 * MB);
 }
 
 #[test]

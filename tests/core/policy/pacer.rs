@@ -201,3 +201,19 @@ fn no_setting_makes_majors_run_back_to_back_or_never() {
         }
     }
 }
+
+#[test]
+fn neither_a_fall_nor_the_buffers_of_young_survivors_count_as_a_rise() {
+    let has_risen = |change: i64, young_survivors| {
+        let mut pacer = Trace::new(&Tuning::default(), 200 * MB).pacer;
+        let major = Major {
+            live: slots((200 + change) as u64 * MB),
+            change: change << 20,
+            young_survivors,
+            ..Major::default()
+        };
+        pacer.ended(Moment { ns: 3 * SECOND, cpu_ns: 3 * SECOND }, major);
+        pacer.has_risen()
+    };
+    assert_eq!([has_risen(30, 0), has_risen(30, 40 * MB), has_risen(-100, 0)], [true, false, false]);
+}

@@ -3,10 +3,11 @@
 export RUBY DESTDIR
 unexport RUBY_GC_LIBRARY
 
-.PHONY: help install demo test bench cliffs soak lint
+.PHONY: help install dist demo test bench cliffs soak lint
 
 help:
 	@echo 'make install [RUBY=path] [DESTDIR=dir]  build tally for that Ruby, or the one on PATH, and install it'
+	@echo 'make dist                               build the source gem and the platform gems, in dist/'
 	@echo 'make demo    [RUBY=path]                run a program under the default collector and under tally'
 	@echo 'make test    [RUBY=path]                run the tests on that Ruby, or on every cached one'
 	@echo 'make bench   [RUBY=path] [ARGS=--help]  run the benchmark'
@@ -17,6 +18,9 @@ help:
 
 install:
 	@ci/install
+
+dist:
+	@ci/dist
 
 demo:
 	@ci/with-tally bench/demo $(ARGS)

@@ -10,8 +10,9 @@ Gem.post_install do |installer|
   next unless installer.spec.name == "tally-gc"
 
   require "shellwords"
+  require_relative "tally/support"
   binstub = File.join(installer.bin_dir, installer.formatted_program_filename("tally"))
-  next if File.symlink?(binstub) || !File.exist?(File.join(installer.spec.extension_dir, "tally", "tally"))
+  next if File.symlink?(binstub) || !File.exist?(binstub) || Tally::Support.obstacle
 
   shebang, comment, *rest = File.readlines(binstub)
   next unless shebang&.match?(/\A#![^']*ruby[^']*\z/) && comment == "#\n"

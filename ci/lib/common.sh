@@ -32,13 +32,14 @@ debian_mirror() {
 
 # private_apt deb|deb-src SUITE ARGS...
 # Runs apt-get against one Debian suite, leaving the system's own source lists alone. Callers take turns, since apt
-# would fail the second.
+# would fail the second. APT_ARCH names another architecture than this machine's.
 private_apt() (
   local kind=$1 suite=$2 mirror
   shift 2
-  local state=$TALLY_CACHE/apt/$suite-$kind
+  local state=$TALLY_CACHE/apt/$suite-$kind${APT_ARCH:+-$APT_ARCH}
   local options=(-qq -o "Dir::Etc::SourceList=$state/sources.list" -o "Dir::Etc::SourceParts=$state/parts"
     -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state/cache" -o "APT::Sandbox::User=$(id -un)")
+  [[ -z ${APT_ARCH:-} ]] || options+=(-o "APT::Architecture=$APT_ARCH" -o "APT::Architectures=$APT_ARCH")
   mkdir -p "$state"/{parts,lists/partial,cache/archives/partial}
   exec 9>"$state/turn" && flock 9
   if [[ ! -e $state/ready ]]; then
@@ -50,6 +51,9 @@ private_apt() (
   fi
   apt-get "${options[@]}" "$@"
 )
+
+# The name of this machine's Debian release.
+debian_suite() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
 
 # Prints the interpreter of every host in the cache directory.
 cached_hosts() {

@@ -35,7 +35,7 @@ pub fn install(host: &Host, source: Option<PathBuf>, destination: &Destination, 
     let path = destination.path(host)?;
     let library = match source {
         Some(source) => Library::read(&source)?,
-        None => Library::read(&Library::shipped_path()?)
+        None => Library::read(&Library::shipped_path(host)?)
             .context("no library came with this command, so name one with --library")?,
     };
     ensure!(

@@ -30,15 +30,22 @@ impl Library {
         Ok(Self { contents, version, ruby })
     }
 
-    /// The library that was built with this program. Cargo and the gem both put it alongside.
-    pub fn shipped_path() -> Result<PathBuf> {
-        Ok(std::env::current_exe()?.with_file_name("libtally.so"))
+    /// The library that came with this program. Cargo and the source gem put it alongside, and a platform gem has a
+    /// directory there for each series.
+    pub fn shipped_path(host: &Host) -> Result<PathBuf> {
+        let (program, name) = (std::env::current_exe()?, "libtally.so");
+        let directory = program.with_file_name(series(&host.version));
+        Ok(if directory.is_dir() { directory.join(name) } else { program.with_file_name(name) })
     }
 
     /// Whether it was built for the host's series, such as 3.4. It stops any other.
     pub fn suits(&self, host: &Host) -> bool {
-        self.ruby.split('.').take(2).eq(host.version.split('.').take(2))
+        series(&self.ruby) == series(&host.version)
     }
+}
+
+fn series(version: &str) -> &str {
+    version.rsplit_once('.').map_or(version, |(series, _)| series)
 }
 
 impl fmt::Display for Library {

@@ -18,10 +18,17 @@ unless system(cargo, "--version")
         "Install Rust, a C compiler and libclang, as docs/installing.md describes."
 end
 
+# RubyGems shows this script's output only if it fails, so the terminal is told directly.
+notice = "Compiling tally with Rust, which takes a few minutes. A platform gem needs no compiling."
+puts notice
+system("sh", "-c", 'echo "$0" >/dev/tty', notice, err: File::NULL)
+
 quote = ->(word) { Shellwords.escape(word).gsub("$", "$$") }
 own_target = File.expand_path("target")
 target = ENV.fetch("CARGO_TARGET_DIR", "").then { |dir| dir.empty? ? own_target : File.expand_path(dir) }
 manifest = File.expand_path("../../Cargo.toml", __dir__)
+# Not every RubyGems runs `make clean`, and none does after a failure.
+clean = "rm -rf #{quote[own_target]}"
 
 File.write("Makefile", <<~MAKE)
   .PHONY: all install clean
@@ -29,13 +36,15 @@ File.write("Makefile", <<~MAKE)
 
   all:
   \tRUBY=#{quote[RbConfig.ruby]} #{quote[cargo]} build --release --locked --manifest-path #{quote[manifest]} \\
-  \t  --target-dir #{quote[target]} -p tally -p tally-cli --features tally/ruby
+  \t  --target-dir #{quote[target]} -p tally -p tally-cli --features tally/ruby \\
+  \t  || { #{clean}; exit 1; }
 
   install:
   \tmkdir -p "$(sitearchdir)/tally"
   \tinstall #{quote["#{target}/release/libtally.so"]} "$(sitearchdir)/tally/libtally.so"
   \tinstall -s #{quote["#{target}/release/tally"]} "$(sitearchdir)/tally/tally"
+  \t#{clean}
 
   clean:
-  \trm -rf #{quote[own_target]}
+  \t#{clean}
 MAKE

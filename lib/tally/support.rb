@@ -6,14 +6,16 @@ module Tally
   # Whether the running Ruby can load tally.
   module Support
     SERIES = %w[3.4 4.0].freeze
+    PLATFORMS = /\A(x86_64|aarch64)-linux(-gnu)?\z/
 
     # The collector's interface changes from one development commit to the next.
     DEVELOPMENT_REVISION = "9e985ff5da"
+    DEVELOPMENT_REVISIONS = [DEVELOPMENT_REVISION, "81cefb5c9d"].freeze
 
     # Returns why it cannot, or nil if it can.
     def self.obstacle
-      if RUBY_ENGINE != "ruby" || !RUBY_PLATFORM.include?("linux") || [0].pack("J").bytesize != 8
-        "tally needs CRuby on 64-bit Linux"
+      if RUBY_ENGINE != "ruby" || !RUBY_PLATFORM.match?(PLATFORMS)
+        "tally needs CRuby on x86-64 or aarch64 Linux with glibc, and this is #{RUBY_ENGINE} on #{RUBY_PLATFORM}"
       elsif RbConfig::CONFIG.fetch("modular_gc_dir", "").empty?
         "Ruby #{RUBY_VERSION} at #{RbConfig.ruby} was built without modular GC, so it ignores RUBY_GC_LIBRARY"
       elsif !SERIES.include?(RUBY_VERSION[/\A\d+\.\d+/]) && !verified_development?
@@ -21,10 +23,15 @@ module Tally
       end
     end
 
+    # The native command: a platform gem's own, or the one that the source gem built. It may be missing.
+    def self.command(spec)
+      File.join(spec.extensions.empty? ? spec.full_gem_path : spec.extension_dir, "tally", "tally")
+    end
+
     # A Ruby built from an archive records no commit, and the build then goes by its headers.
     def self.verified_development?
       RUBY_VERSION.start_with?("4.1.") &&
-        (RUBY_REVISION.start_with?(DEVELOPMENT_REVISION) || !RUBY_REVISION.match?(/\A\h+\z/))
+        (RUBY_REVISION.start_with?(*DEVELOPMENT_REVISIONS) || !RUBY_REVISION.match?(/\A\h+\z/))
     end
   end
 end

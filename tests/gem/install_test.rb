@@ -7,7 +7,7 @@ class InstallTest < TallyTest
   include User
 
   def test_from_a_gem_file
-    sh 'gem install --local --no-document "$RELEASE/tally-gc.gem"'
+    assert_includes sh(%(script -ec 'gem install --local --no-document "$RELEASE/tally-gc.gem"' terminal)), "Compiling"
     refute_empty Dir.glob("#{@home}/gems/gems/tally-gc-*/.cargo/config.toml"), "a build without it is slower"
     assert_empty installed
     assert_installs_while_ruby_cannot_start
@@ -31,6 +31,16 @@ class InstallTest < TallyTest
     sh "export RUBY_GC_LIBRARY=tally; env -u RUBY_GC_LIBRARY bundle exec tally install"
     assert FileUtils.identical?("#{gc_dir}/librubygc.tally.so", "#{@home}/image#{gc_dir}/librubygc.tally.so")
     assert_runs_and_reports "bundle exec "
+  end
+
+  def test_on_another_cpu_or_libc_it_builds_nothing
+    %w[x86_64-linux-musl riscv64-linux].each do |platform|
+      File.write("#{@home}/disguise.rb", "Object.send(:remove_const, :RUBY_PLATFORM); RUBY_PLATFORM = #{platform.dump}")
+      disguise = "export RUBYOPT=-rdisguise RUBYLIB=\"$PWD\" CARGO=absent;"
+      sh "#{disguise} gem install --local --no-document \"$RELEASE/tally-gc.gem\""
+      assert_empty Dir.glob("#{@home}/gems/**/*.so")
+      assert_match(/needs CRuby on x86-64.*#{platform}/, sh("#{disguise} tally doctor", status: 1))
+    end
   end
 
   def test_without_rust_it_says_what_is_missing

@@ -76,10 +76,10 @@ fn examine_library(host: &Host, path: &Path, findings: &mut Findings<impl Write>
             return Ok(false);
         }
     };
-    let shipped = Library::read(&Library::shipped_path()?).ok().filter(|shipped| shipped.ruby == host.version);
+    let shipped = Library::read(&Library::shipped_path(host)?).ok().filter(|shipped| shipped.suits(host));
     let stale = |why: &str| format!("The library is stale: {} is {installed}, {why}.", path.display());
     let ours = env!("CARGO_PKG_VERSION");
-    if installed.ruby != host.version {
+    if !installed.suits(host) {
         let remedy = if shipped.is_some() { INSTALL } else { REBUILD };
         findings.problem(&stale(&format!("but this is Ruby {}", host.version)), remedy)?;
     } else if installed.version != ours {
@@ -148,7 +148,7 @@ fn examine_scanning(host: &Host, scanning: &str, safe: bool, findings: &mut Find
     match scanning {
         "all" => findings.good("tally scans objects inline."),
         "partial" => findings.note(&format!(
-            "tally was not verified on Ruby {}, so it scans internal objects and idle fibers the slow way.",
+            "tally was not verified on Ruby {}, so it leaves internal objects, idle fibers and weak maps to Ruby.",
             host.version
         )),
         _ if safe => findings.note("TALLY_SAFE is on, so scanning is slow and majors are not sliced."),

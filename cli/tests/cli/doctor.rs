@@ -48,9 +48,10 @@ fn a_stale_library_is_named() {
     sandbox.library(INSTALLED, "0.0.1", RUBY);
     doctor(&sandbox, "tally").expect(1, &["stale", "is tally 0.0.1", "Run `tally install`", "Ruby runs tally"]);
     sandbox.library(INSTALLED, VERSION, "3.4.1");
-    doctor(&sandbox, "tally").expect(1, &["for Ruby 3.4.1, but this is Ruby 3.4.999", "pristine", "Ruby runs tally"]);
+    doctor(&sandbox, "tally").expect(0, &["for Ruby 3.4.1", "Ruby runs tally"]);
     sandbox.library(INSTALLED, VERSION, "4.0.5");
-    doctor(&sandbox, "tally").expect(1, &["for Ruby 4.0.5, but this is Ruby 3.4.999", "does not run tally"]);
+    doctor(&sandbox, "tally")
+        .expect(1, &["for Ruby 4.0.5, but this is Ruby 3.4.999", "pristine", "does not run tally"]);
 }
 
 #[test]

@@ -83,6 +83,15 @@ hold(VALUE self, VALUE array)
     return object;
 }
 
+/* Loses memory as a C library would, with no word to Ruby. */
+static VALUE
+leak(VALUE self, VALUE bytes)
+{
+    static char *volatile lost;
+    if ((lost = malloc(NUM2SIZET(bytes)))) memset(lost, 1, NUM2SIZET(bytes));
+    return Qnil;
+}
+
 RUBY_FUNC_EXPORTED void
 Init_instruments(void)
 {
@@ -93,6 +102,7 @@ Init_instruments(void)
     rb_define_module_function(module, "allocate", allocate, 1);
     rb_define_module_function(module, "barrier", barrier, 3);
     rb_define_module_function(module, "hold", hold, 1);
+    rb_define_module_function(module, "leak", leak, 1);
     define_timeline(module);
     define_poller(module);
 }

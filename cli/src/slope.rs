@@ -22,6 +22,8 @@ pub struct Trend {
     /// That slope, over the time that the points cover.
     #[serde(skip)]
     pub growth: f64,
+    #[serde(skip)]
+    pub seconds: f64,
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {
@@ -38,7 +40,13 @@ impl Trend {
         let pairs = points.iter().enumerate().flat_map(|(index, a)| points[index + 1..].iter().map(move |b| (a, b)));
         let slope = median(pairs.map(|(a, b)| (b.bytes as f64 - a.bytes as f64) / seconds(a, b)));
         let (bytes_per_second, growth) = (slope.round() as i64, slope * seconds(first, last));
-        Some(Self { first_bytes: first.bytes, last_bytes: last.bytes, bytes_per_second, growth })
+        Some(Self {
+            first_bytes: first.bytes,
+            last_bytes: last.bytes,
+            bytes_per_second,
+            growth,
+            seconds: seconds(first, last),
+        })
     }
 }
 

@@ -4,7 +4,7 @@
 //! steady, and three standard deviations above nothing.
 
 use super::history::{History, Site};
-use crate::slope::{self, Point, Trend};
+use crate::slope::{self, PARTS, Point, Trend};
 
 const DEVIATIONS: f64 = 3.0;
 /// With this many profiles, a site's rises and falls show how much of it is replaced. The samples of the rest are the
@@ -45,7 +45,10 @@ pub fn find(history: &History) -> Growth {
     let examine = |site: &Site| {
         let points =
             history.points(|snapshot| Some(snapshot.live.get(site).map_or(0, |&bytes| bytes.min(1 << 60) as i64)));
-        Some((site.clone(), steady_trend(&points, noise(&points, period_bytes))?))
+        // A leak may start late, as when its code is first run.
+        let unborn = points.iter().take_while(|point| point.bytes == 0).count();
+        let points = &points[unborn.saturating_sub(1).min(points.len().saturating_sub(PARTS))..];
+        Some((site.clone(), steady_trend(points, noise(points, period_bytes))?))
     };
     let last = history.snapshots.values().next_back().into_iter().flat_map(|snapshot| &snapshot.live);
     let large = last.filter(|&(_, &bytes)| bytes >= least_visible(history));

@@ -71,10 +71,6 @@ pub struct History {
 }
 
 impl History {
-    pub fn span_ns(&self) -> u64 {
-        self.snapshots.keys().next_back().zip(self.snapshots.keys().next()).map_or(0, |(last, first)| last - first)
-    }
-
     pub fn points(&self, bytes: impl Fn(&Snapshot) -> Option<i64>) -> Vec<Point> {
         let point = |(&uptime_ns, snapshot)| Some(Point { uptime_ns, bytes: bytes(snapshot)? });
         self.snapshots.iter().filter_map(point).collect()

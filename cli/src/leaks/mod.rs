@@ -67,7 +67,7 @@ fn course(history: &History, trend: &Trend, processes: usize) -> String {
         0 => String::new(),
         others => format!(", and it grows in {}", counted(others, "other", "others")),
     };
-    format!("from {first} to {last} over {} in process {}{others}", duration(history.span_ns()), history.pid)
+    format!("from {first} to {last} over {} in process {}{others}", duration((1e9 * trend.seconds) as u64), history.pid)
 }
 
 /// `cases` has the fastest first.

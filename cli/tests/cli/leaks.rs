@@ -44,6 +44,12 @@ fn the_fastest_comes_first_with_the_applications_line_and_its_holder() {
 }
 
 #[test]
+fn a_leak_that_starts_late_is_found() {
+    orders(&[0, 0, 0, 0, 0, 0, 10, 20, 30]).expect(1, &["1. +10.0 MiB/h Orders#index"]);
+    orders(&[0, 0, 0, 0, 0, 0, 0, 30, 60]).expect(0, &["Nothing in Ruby's heap grows"]);
+}
+
+#[test]
 fn noise_a_filled_cache_and_a_spike_are_no_leak() {
     for megabytes in
         [&[50, 58][..], &[0, 3], &[0, 40, 80, 80, 80, 80, 80, 80], &[5, 5, 5, 90], &[50, 56, 47, 58, 52, 60]]

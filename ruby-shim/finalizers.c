@@ -96,9 +96,27 @@ release(void)
     __atomic_store_n(&running, false, __ATOMIC_RELEASE);
 }
 
+/* Whether some were left waiting for the next checkpoint. A job that asked for itself again would run at once. */
+static bool are_put_off;
+
+void
+finalizers_resume(void)
+{
+    if (__atomic_load_n(&are_put_off, __ATOMIC_RELAXED) && __atomic_exchange_n(&are_put_off, false, __ATOMIC_RELAXED)) {
+        shim_schedule_finalizers();
+    }
+}
+
 void
 finalizers_run(TallySpace *space)
 {
+    /* `Ractor.make_shareable` runs jobs while it holds the VM's lock. If a finalizer were compiled there, the JIT's
+     * barrier could start inside another Ractor's, and neither would end. */
+    if (gate_vm_holds_lock()) {
+        __atomic_store_n(&are_put_off, true, __ATOMIC_RELAXED);
+        return;
+    }
+
     /* Another Ractor may queue one just as this thread is finishing, and find the claim taken. */
     while (tally_zombies_wait(space) && claim()) {
         rb_gc_set_pending_interrupt();

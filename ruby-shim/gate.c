@@ -48,6 +48,22 @@ is_short_further_down(void)
     return is_short;
 }
 
+/* With one Ractor there is no lock, and 3.4 leaves the level unset. */
+static bool
+was_held_before(unsigned int level)
+{
+    return rb_gc_multi_ractor_p() && level > 1;
+}
+
+bool
+gate_vm_holds_lock(void)
+{
+    unsigned int level = LOCK(rb_gc_vm_lock_no_barrier);
+    bool was_held = was_held_before(level);
+    rb_gc_vm_unlock_no_barrier(level WHERE);
+    return was_held;
+}
+
 /* The machine stack is recorded as ending here, so that the collector's own frames are not roots. */
 __attribute__((noinline)) static void
 enter_at_safepoint(bool is_request, shim_work *work, void *data)
@@ -61,11 +77,12 @@ enter_at_safepoint(bool is_request, shim_work *work, void *data)
 
     /* Ruby's barrier lets go of the lock while it waits, and the VM takes it in places without joining that barrier. A
      * second one would then start inside the first, and neither would end. So where the VM already held the lock, which
-     * the level tells, nothing pauses unasked. With one Ractor there is no lock, and 3.4 leaves the level unset. */
+     * the level tells, nothing pauses unasked. */
     unsigned int level = LOCK(rb_gc_vm_lock);
-    bool is_nested = rb_gc_multi_ractor_p() && level > 1;
+    bool is_nested = was_held_before(level);
     work(data, !is_short && !is_nested);
     rb_gc_vm_unlock(level WHERE);
+    if (!is_nested) finalizers_resume();
 }
 
 void

@@ -139,7 +139,8 @@ static void
 run_job(void *unused)
 {
     (void)unused;
-    tally_survey_slice(tally_space());
+    /* A slice may run Ruby code, so it waits as finalizers do. */
+    if (!gate_vm_holds_lock()) tally_survey_slice(tally_space());
 }
 
 /* Ruby has room for only a few jobs, so this one is registered when it is first needed. */

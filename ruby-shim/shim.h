@@ -17,7 +17,9 @@ TallySpace *tally_space(void);
 void shim_each_objects(void *objspace, int (*visit)(void *, void *, size_t, void *), void *data);
 
 void allocation_init(void);
+bool gate_vm_holds_lock(void);
 void finalizers_init(void);
+void finalizers_resume(void);
 void finalizers_run(TallySpace *space);
 bool finalizers_run_in_this_thread(void);
 void finalizers_let_threads_run(void);

@@ -4,7 +4,7 @@ use tally::compact::Compaction;
 
 use crate::mock::{Hold, Id, Spec, World};
 
-const ROOM: usize = 100;
+const ROOM: usize = 400;
 
 /// An old table of `entries` that all lead to one old object, and that a minor has walked.
 fn table_of(world: &World, entries: usize) -> Id {
@@ -78,10 +78,9 @@ fn a_rebuild_forgets_where_the_young_edges_were() {
 fn a_young_edge_outside_the_entries_does_not_stand_in_for_one_inside() {
     let world = World::new();
     let table = table_of(&world, 1_000);
-    let outside = world.child(table, 0, Spec::RECORD);
-    world.minor();
-    let inside = world.child(table, 5, Spec::RECORD);
-    world.store(table, world.node(table).bound.get(), table);
+    let [outside, inside] = [0, 5].map(|field| world.child(table, field, Spec::RECORD));
+    // Two new ranges would each count the outer edge, and so match the two stores.
+    (0..300).for_each(|_| world.store(table, world.node(table).bound.get(), table));
     world.minor();
     assert!(world.is_live(outside) && world.is_live(inside));
 }

@@ -90,6 +90,8 @@ class FiberTest < TallyTest
   end
 
   portable "a fiber may write to the locals of C code that resumed it", env: VERIFIED do
-    assert_equal "filled in", Fiber.new { Fixture.lend_local { collect_and_overwrite } }.transfer
+    # Only an old fiber is skipped, and this makes it one.
+    wait = proc { (@promoted ||= Process.warmup) && collect_and_overwrite }
+    assert_equal "filled in", Fiber.new { Fixture.lend_local(&wait) }.transfer
   end
 end

@@ -34,6 +34,23 @@ class SharingTest < TallyTest
     last.inspect == expected
   end
 
+  scenario "no finalizer runs under Ruby's lock, and all do after the next allocations" do
+    Ractor.new { sleep }
+    log = []
+    note = ->(_) { log << :finalized }
+    kept = []
+    aside { 100.times { ObjectSpace.define_finalizer(kept.push(Object.new).last, note) } }
+    # Ruby holds its lock while it looks inside a Time, and freezes the zone that it finds there.
+    zone = Class.new do
+      def utc_to_local(time) = time
+      define_method(:freeze) { (kept.clear && GC.start) || ((log << :frozen) && super()) }
+    end
+    Ractor.make_shareable(Time.at(0, in: zone.new))
+    churn
+    assert_equal %i[frozen finalized], log.uniq
+    assert_operator log.size, :>, 90
+  end
+
   { "on every core" => [], "on one core" => ONE_CORE }.each do |where, through|
     [%i[frozen set], %i[frozen struct], %i[frozen times], %i[copied numbers], %i[sent numbers]].each do |way, type|
       portable "three Ractors finish with their #{way} #{type} #{where}", through:, timeout: 60 do

@@ -1,5 +1,7 @@
 //! The past is forgotten: once malloc is no longer miscounted, the collector decides as if it never had been.
 
+use std::time::Duration;
+
 use proptest::prelude::*;
 
 use super::traces::any_drift;
@@ -46,6 +48,24 @@ fn the_very_next_major_is_not_put_off_by_drift() {
         service.world.host().is_unmeasurable.set(true);
         let outcome = service.run(Storage::Buffer, MB, 8 * LIVE);
         assert!(outcome.peak <= service.bound(MB), "{outcome:?} after {drift}");
+    }
+}
+
+#[test]
+fn drift_earns_neither_credit_nor_a_longer_runway() {
+    for drift in [-1 << 40, 1 << 40] {
+        let mut service = Service::new(LIVE);
+        service.run(Storage::Buffer, MB, 4 * LIVE);
+        let (world, gc) = (&service.world, &service.world.gc);
+        world.full();
+        world.configure(|settings| {
+            (settings.pause_target, settings.allow_full_mark) = (Duration::from_micros(20), false)
+        });
+        world.miscount(drift);
+        world.request(false, true, true);
+        assert!(gc.local.buffers.change(&world.at) > -(LIVE as i64), "after {drift}");
+        world.request(true, false, false);
+        assert!((1..LIVE).contains(&gc.major.progress(&world.at, &gc.heap).runway), "after {drift}");
     }
 }
 

@@ -31,6 +31,14 @@ fn dropped_descriptors_are_closed_before_they_run_out() {
 }
 
 #[test]
+fn dropped_descriptors_need_only_minors() {
+    let mut service = Service::booted(0, 1000, 1000);
+    let majors = service.world.majors();
+    assert!(most_descriptors(&mut service) <= DESCRIPTOR_LIMIT * 3 / 4);
+    assert_eq!(service.world.majors(), majors);
+}
+
+#[test]
 fn descriptors_that_are_all_in_use_do_not_bring_collections_without_end() {
     for compacts in [false, true] {
         let mut service = Service::new(DESCRIPTOR_LIMIT);

@@ -30,7 +30,8 @@ class Exchanges
   def serve
     port, id, closure = Ractor.receive.to_a
     check(closure.call, id)
-    require "English"
+    # 3.4 hands a require to the main Ractor under a lock that can deadlock with any barrier, a JIT's or a collector's.
+    require "English" if RUBY_VERSION >= "4.0"
     move = Parcels.use(id) == :move
     PORTS ? port.send(Parcels.for(id), move:) : Ractor.yield(Parcels.for(id), move:)
     Parcels.for(Ractor.receive)

@@ -3,10 +3,13 @@
 
 static VALUE resume(VALUE self, VALUE fiber, VALUE value) { return rb_fiber_resume(fiber, 1, &value); }
 
-static VALUE fill_in(RB_BLOCK_CALL_FUNC_ARGLIST(block, local))
+/* As a block's argument, the pointer would be seen, and keep the fiber from being skipped for another reason. */
+static volatile VALUE *lent;
+
+static VALUE fill_in(RB_BLOCK_CALL_FUNC_ARGLIST(block, unused))
 {
     rb_funcall(block, rb_intern("call"), 0);
-    *(volatile VALUE *)local = rb_str_new_cstr("filled in");
+    *lent = rb_str_new_cstr("filled in");
     return rb_funcall(block, rb_intern("call"), 0);
 }
 
@@ -15,7 +18,9 @@ static VALUE lend_local(VALUE self)
 {
     volatile VALUE local = Qnil;
     VALUE block = rb_block_proc();
-    rb_fiber_resume(rb_fiber_new(fill_in, (VALUE)&local), 1, &block);
+    lent = &local;
+    rb_fiber_resume(rb_fiber_new(fill_in, Qnil), 1, &block);
+    lent = NULL;
     return local;
 }
 

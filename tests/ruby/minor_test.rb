@@ -133,8 +133,8 @@ class MinorTest < TallyTest
   scenario "a short target shrinks the nursery when much survives", env: { TALLY_PAUSE_TARGET: "1s" } do
     sizes = %w[1s 100us].map do |target|
       GC.config(tally_pause_target: target)
-      ring = Array.new(300_000)
-      2_000_000.times { |i| ring[i % ring.size] = [i] }
+      @kept = []
+      2_000_000.times { |i| @kept << [i] }
       counter(:nursery_bytes)
     end
     assert_operator sizes.first, :>, sizes.last

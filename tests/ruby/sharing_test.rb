@@ -40,12 +40,12 @@ class SharingTest < TallyTest
     note = ->(_) { log << :finalized }
     kept = []
     aside { 100.times { ObjectSpace.define_finalizer(kept.push(Object.new).last, note) } }
-    # Ruby holds its lock while it looks inside a Time, and freezes the zone that it finds there.
+    # Ruby holds its lock while it looks inside a Set, or on 3.4 a Time, and freezes what it finds there.
     zone = Class.new do
       def utc_to_local(time) = time
       define_method(:freeze) { (kept.clear && GC.start) || ((log << :frozen) && super()) }
     end
-    Ractor.make_shareable(Time.at(0, in: zone.new))
+    Ractor.make_shareable(RUBY_VERSION < "4.0" ? Time.at(0, in: zone.new) : Set[zone.new])
     churn
     assert_equal %i[frozen finalized], log.uniq
     assert_operator log.size, :>, 90

@@ -171,7 +171,11 @@ impl Nursery {
         let brief = minor.brief_share(prices).max(in_wave);
         self.peak = minor.aged.bytes.max(self.peak - self.peak / PEAK_MINORS);
         self.trough = scale((self.peak - minor.aged.bytes).saturating_sub(minor.old_growth), prices.mortality);
-        self.in_flight = scale(self.peak, prices.mortality).max(self.wave);
+        // The slots that it adds bring their buffers along, and the two together get that room.
+        let in_slots = share(minor.allocated.slots, minor.allocated.total());
+        self.in_flight = scale(scale(self.peak, prices.mortality).max(self.wave), in_slots);
+        // Old garbage earns the nursery no room.
+        let live_bytes = minor.kept_bytes.saturating_sub(scale(minor.old_growth, prices.mortality));
         let lasting_ns = scale(minor.variable_ns.min(minor.cost_ns), 1.0 - brief);
         let recurring_ns = minor.cost_ns - lasting_ns;
         let wasted_ns = scale(minor.promoted.total(), prices.mortality * prices.headroom_ns_per_byte);
@@ -181,7 +185,7 @@ impl Nursery {
             (1.0 - share(minor.promoted.total(), minor.allocated.total()) * (1.0 - prices.mortality)).max(0.5);
         let sized = minor.allocated.slots.min(self.size.slots) + minor.allocated.malloc;
         let garbage = sized.max(1) as f64 * garbage_share;
-        let is_cheap = self.size.slots < default_free_slots(minor.kept_bytes, prices.size) + self.in_flight;
+        let is_cheap = self.size.slots < default_free_slots(live_bytes, prices.size) + self.in_flight;
         let discounted = if is_cheap { share(4 * minor.allocated.slots, minor.allocated.total()) } else { 0.0 };
         let discount = 1.0 + (DISCOUNT - 1.0) * discounted;
         let best = (time_share * discount * worth(prices.size) / garbage).sqrt();
@@ -202,11 +206,11 @@ impl Nursery {
         // The default collector's minors come by slots too, so it holds only the buffers that come with its free ones.
         let per_slot_byte = minor.allocated.malloc as f64 / minor.allocated.slots.max(1) as f64;
         if minor.by_malloc {
-            let free_slots = scale(minor.kept_bytes, SLOT_SHARE) + self.in_flight;
+            let free_slots = scale(live_bytes, SLOT_SHARE) + self.in_flight;
             let most = scale(free_slots, per_slot_byte) + scale(prices.size, 2.0 * OTHER_SHARE);
             self.size.malloc = self.size.malloc.min(most);
         }
-        self.fit(scale(minor.kept_bytes, 1.0 / garbage_share), prices.size);
+        self.fit(scale(live_bytes, 1.0 / garbage_share), prices.size);
         // Until a major has shown that promoted objects die, only the buffers that they took along are at stake.
         let at_stake = if prices.mortality < 0.5 { minor.promoted.malloc } else { minor.allocated.total() };
         self.rescans = at_stake / BYTES_PER_RESCANNED_EDGE;

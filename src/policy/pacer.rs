@@ -13,8 +13,8 @@ use crate::stats::cycle::MajorBy;
 /// Headroom is at least this, or a tenth of the live size, which bounds the marking for each byte promoted. It is
 /// at most a third, which with a runway is about what the default collector leaves free.
 const LEAST_HEADROOM: u64 = 4 * MB;
-/// A major that frees nothing is followed by this many times its cost, unless the heap grows by half first. So a heap
-/// that is being built is traced a bounded number of times over.
+/// A major that frees nothing is followed by this many times its cost, unless the heap grows by a third first. So a
+/// heap that is being built is traced a bounded number of times over.
 const REST_PER_COST: f64 = 8.0;
 /// Old unprotected objects that minors may always rescan.
 const LEAST_UNPROTECTED: u64 = 2048;
@@ -162,7 +162,7 @@ impl Pacer {
         let elapsed_ns = now.cpu_ns.saturating_sub(self.ended.cpu_ns).max(1);
         let even = (worth(live.total()) * cost_ns as f64 / elapsed_ns as f64) as u64;
         let resting = elapsed_ns < scale(cost_ns, REST_PER_COST * share(change.max(0) as u64, growth));
-        let wanted = if resting { 2 * LEAST_HEADROOM + live.total() / 2 } else { even.min(live.total() / 3) };
+        let wanted = if resting { 2 * LEAST_HEADROOM + live.total() / 3 } else { even.min(live.total() / 3) };
         let wanted = wanted.saturating_sub(young);
 
         let Tuning { growth_factor, growth_max_bytes, free_min_ratio, .. } = self.tuning;

@@ -36,7 +36,7 @@ impl Memory {
     pub fn press(&self, lock: &Locked, now_ns: u64, spare_blocks: usize, net: i64) {
         let limit = self.limit(lock);
         if (limit.is_exceeded() && self.scavenger.write(lock).press(now_ns, spare_blocks, net))
-            || (limit.is_pressing() && self.trimmer.is_waiting())
+            || (limit.is_near() && self.trimmer.is_waiting())
         {
             self.request_trim(lock, true);
         }

@@ -37,12 +37,13 @@ pub struct Limit {
     /// How many times a major's cost the program runs before the limit may start another. 1 is half of the CPU.
     rest: u64,
     pressing: bool,
+    near: bool,
     pub limited_ns: u64,
 }
 
 impl Default for Limit {
     fn default() -> Self {
-        Self { latest: None, rest: 1, pressing: false, limited_ns: 0 }
+        Self { latest: None, rest: 1, pressing: false, near: false, limited_ns: 0 }
     }
 }
 
@@ -53,6 +54,7 @@ impl Limit {
         }
         self.latest = reading.map(|reading| (now_ns, reading));
         self.pressing = self.trigger().is_some_and(|growth| growth < pacer.headroom());
+        self.near = self.pressing || reading.is_some_and(|it| it.used + pacer.live().total() / 3 > it.limit);
     }
 
     /// What was futile under one limit may not be under another.
@@ -66,6 +68,11 @@ impl Limit {
 
     pub fn is_pressing(&self) -> bool {
         self.pressing
+    }
+
+    /// Whether the largest headroom would not fit, unless malloc gave its slack back. New slots cannot use that slack.
+    pub fn is_near(&self) -> bool {
+        self.near
     }
 
     /// Whether memory should be given back at once.

@@ -56,12 +56,15 @@ class LimitsTest < TallyTest
   end
 
   # Each name that is looked for in vain leaves an entry in the kernel's cache, which is charged to the group.
+  # So small a limit also presses just after a major, so only the time in which the last entries are made is judged.
   def test_reclaimable_slab_is_not_use
     group = new_group(max: 70)
     child = run_in(group, "-e", <<~RUBY)
-      270_000.times { File.exist?("/sys/\#{_1}") }
-      GC.start
-      print GC::Tally.stat(:limited_time_ns)
+      before, after = [0...240_000, 240_000...270_000].map do |names|
+        names.each { File.exist?("/sys/\#{_1}") }
+        GC::Tally.stat(:limited_time_ns)
+      end
+      print after - before
     RUBY
     assert_operator figure(group, "stat", "slab_reclaimable"), :>, 45 << 20
     assert_equal "0", child.stdout, child.to_s

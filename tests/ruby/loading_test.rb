@@ -69,7 +69,7 @@ class LoadingTest < TallyTest
 
   def test_an_unknown_series_is_refused
     disguised("SERIES=9,9", 'RELEASE="9.9.0"') do |env|
-      assert_refused Child.run("-e", "print 1", env:), "#{SERIES}.", "9.9.0"
+      assert_refused Child.run("-e", "print 1", env:), RUBY_VERSION, "9.9.0"
     end
   end
 

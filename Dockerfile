@@ -1,6 +1,6 @@
 # A modular Ruby with tally and jemalloc, for applications' images to start from.
 #
-#   docker build --tag ruby-tally --build-arg RUBY_TARBALL=ruby-4.0.5.tar.xz .
+#   docker build --tag ruby-tally --build-arg RUBY_TARBALL=ruby-3.4.5.tar.xz .
 #
 # RUBY_TARBALL is a release's source in this directory, and dist/ holds the platform gem from `make dist`.
 ARG BASE=debian:bookworm-slim

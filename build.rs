@@ -151,9 +151,7 @@ mod binding {
             .clang_arg(format!("-DTALLY_RUBY={series_number}"))
             .allowlist_file("ruby-shim/vm.h")
             .allowlist_item("st_table|ruby_value_type|ruby_special_consts|ruby_fl_type|RUBY_INTERNAL_EVENT_.*")
-            .allowlist_item(
-                "rb_bug|rb_cObject|rb_cString|rb_obj_is_fiber|rb_obj_is_proc|rb_profile_frames|ruby_version",
-            )
+            .allowlist_item("rb_bug|rb_cObject|rb_cString|rb_obj_is_fiber|rb_obj_is_proc|rb_profile_frames")
             .prepend_enum_name(false)
             .generate_comments(false)
             .layout_tests(false)

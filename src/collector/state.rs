@@ -26,10 +26,6 @@ impl Visit<'_> {
     pub fn new(occasion: Occasion) -> Self {
         Self { occasion, class: None, incoming: 0, descriptors: Descriptors::Enough, struck: false }
     }
-
-    fn is_unhurried(&self) -> bool {
-        matches!(self.occasion, Occasion::Idle { .. } | Occasion::Woken)
-    }
 }
 
 impl<H: Host> Collector<H> {
@@ -127,7 +123,9 @@ impl<H: Host> Collector<H> {
             Phase::Closed { due } => {
                 let pacer = self.major.pacer(lock);
                 let by_clock = self.major_due_at_ns(lock, now_ns).is_some_and(|due_ns| now_ns >= due_ns)
-                    && (visit.is_unhurried() || self.hopes_for_memory(lock) || pacer.can_spare_a_major(now_ns));
+                    && (visit.occasion.is_unhurried()
+                        || self.hopes_for_memory(lock)
+                        || pacer.can_spare_a_major(now_ns));
                 let by_torture = self.settings(lock).torture.slices && self.has_spent_a_block(lock);
                 let urgent = match () {
                     _ if self.is_short_of_room(lock, visit, now_ns) => MajorBy::Nofree,

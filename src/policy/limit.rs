@@ -54,7 +54,7 @@ impl Limit {
         }
         self.latest = reading.map(|reading| (now_ns, reading));
         self.pressing = self.trigger().is_some_and(|growth| growth < pacer.headroom());
-        self.near = self.pressing || reading.is_some_and(|it| it.used + pacer.live().total() / 3 > it.limit);
+        self.near = self.pressing || reading.is_some_and(|it| it.used + pacer.most_headroom() > it.limit);
     }
 
     /// What was futile under one limit may not be under another.

@@ -162,7 +162,7 @@ impl Pacer {
         let elapsed_ns = now.cpu_ns.saturating_sub(self.ended.cpu_ns).max(1);
         let even = (worth(live.total()) * cost_ns as f64 / elapsed_ns as f64) as u64;
         let resting = elapsed_ns < scale(cost_ns, REST_PER_COST * share(change.max(0) as u64, growth));
-        let wanted = if resting { 2 * LEAST_HEADROOM + live.total() / 3 } else { even.min(live.total() / 3) };
+        let wanted = if resting { 2 * LEAST_HEADROOM + self.most_headroom() } else { even.min(self.most_headroom()) };
         let wanted = wanted.saturating_sub(young);
 
         let Tuning { growth_factor, growth_max_bytes, free_min_ratio, .. } = self.tuning;
@@ -240,6 +240,10 @@ impl Pacer {
     /// A child's CPU clock starts again from zero.
     pub fn forked(&mut self, now: Moment) {
         self.ended.cpu_ns = now.cpu_ns;
+    }
+
+    pub(super) fn most_headroom(&self) -> u64 {
+        self.live().total() / 3
     }
 
     fn least_headroom(&self) -> u64 {

@@ -33,6 +33,13 @@ pub enum Occasion {
     Woken,
 }
 
+impl Occasion {
+    /// Whether the program has time to spare.
+    pub fn is_unhurried(self) -> bool {
+        matches!(self, Self::Idle { .. } | Self::Woken)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StepSize {
     /// Half of this pause target: a step lands inside somebody's request, and may overrun on a large object.
@@ -199,13 +206,8 @@ impl Choice<'_> {
         }
     }
 
-    /// Whether the program has time to spare.
-    fn is_unhurried(&self) -> bool {
-        self.idle || self.state.occasion == Occasion::Woken
-    }
-
     fn has_rested(&self) -> bool {
-        self.is_unhurried() || (self.now_ns >= self.state.rested_ns && !self.state.done.stepped)
+        self.state.occasion.is_unhurried() || (self.now_ns >= self.state.rested_ns && !self.state.done.stepped)
     }
 
     fn nursery_is_full(&self) -> bool {
@@ -232,7 +234,8 @@ impl Choice<'_> {
             }
             MajorState::Closed { due, urgent, mark_ns } if may_collect && (self.idle || pace.allows_majors) => {
                 let reason = if due == MajorBy::None { urgent } else { due };
-                let starts = urgent != MajorBy::None || (due != MajorBy::None && (full || self.is_unhurried()));
+                let starts =
+                    urgent != MajorBy::None || (due != MajorBy::None && (full || self.state.occasion.is_unhurried()));
                 let fits = matches!(pace.step, StepSize::Timed { target_ns } if mark_ns <= self.step_ns(target_ns));
                 match starts {
                     true if fits || !pace.allows_slices => Some(Step::Full { cause, reason }),
@@ -253,7 +256,9 @@ impl Choice<'_> {
         let least = if occasion == Occasion::Refill { SWEEP_BLOCKS } else { 1 };
         let hurried = collection_waits || self.now_ns.saturating_sub(young.queued_ns) >= SWEPT_WITHIN_NS;
         Some(Step::SweepYoung(match () {
-            _ if self.is_unhurried() || (hurried && !done.swept_young) => self.budget(owed, COUNTED_BLOCKS),
+            _ if self.state.occasion.is_unhurried() || (hurried && !done.swept_young) => {
+                self.budget(owed, COUNTED_BLOCKS)
+            }
             _ if owed >= least.min(young.unswept) || (needs_room && !done.swept_young) => {
                 Budget::of_work(owed.max(least))
             }

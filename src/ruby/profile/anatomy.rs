@@ -97,12 +97,12 @@ impl RubyAnatomy {
 }
 
 impl Anatomy for RubyAnatomy {
-    #[inline]
     fn top_module(&self) -> usize {
         // SAFETY: Ruby sets this at boot, and never again.
         unsafe { vm::rb_cObject as usize }
     }
 
+    #[inline]
     fn role(&self, obj: Obj) -> Role {
         let (value, header) = (obj.address() as vm::VALUE, obj.header());
         // SAFETY: `obj` is an object of the kind that each function asks for.

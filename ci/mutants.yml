@@ -331,6 +331,21 @@ lose track of a table that has moved:
   from: "self.tables.moved(from, to);"
   to: ""
   tests: "tables::"
+go on slicing a table that has been rebuilt:
+  file: src/trace/grey_tables.rs
+  from: "*table = Table::new(host, table.obj);"
+  to: "table.rebuilds = None;"
+  tests: "tables::"
+clear the ranges of a table that has been rebuilt:
+  file: src/trace/grey_tables.rs
+  from: "                clear();"
+  to: ""
+  tests: "tables::"
+forget which ranges of a table were in doubt:
+  file: src/trace/grey_tables.rs
+  from: "table.in_doubt.push(range);"
+  to: ""
+  tests: "tables::"
 recycle a buffer that is too small:
   file: src/alloc/recycler.rs
   from: "self.list_for[bytes.div_ceil(WORD)].load(Relaxed));\n        let list"

@@ -100,7 +100,7 @@ module Driver
 
   # Programs that played no part in tuning.
   class HeldOut < Workloads
-    named "held-out", "Asciidoctor, Rouge, Mail and Nokogiri"
+    named "held-out", "eight real programs that are kept out of tuning"
 
     private
 

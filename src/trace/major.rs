@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Tracer;
+use super::grey_tables::GreyTables;
 use super::walk::{OBJECT_WEIGHT, Walk};
 use super::worklist::WorkList;
 use crate::heap::{Heap, ObjectSet, count};
@@ -25,6 +26,8 @@ pub struct Grey {
     pub(super) work: WorkList,
     /// The elements of wide containers, which a slice has listed without looking at them. Some may since have died.
     pub unexamined: ObjectSet,
+    /// Large weak tables, which are marked and are scanned once nothing else is grey.
+    pub(super) tables: GreyTables,
     /// Objects that are roots on the host's request, and the first block of them that has not been shaded.
     pub anchors: ObjectSet,
     unshaded_anchors: Cell<Option<BlockId>>,
@@ -41,6 +44,7 @@ impl Grey {
             marking: AtomicBool::new(false),
             work: WorkList::new(&heap.arena),
             unexamined: ObjectSet::new(&heap.arena),
+            tables: GreyTables::default(),
             anchors: ObjectSet::new(&heap.arena),
             unshaded_anchors: Cell::new(None),
             holders: ObjectSet::new(&heap.arena),
@@ -63,8 +67,9 @@ impl Grey {
         self.black.update(|black| black + promoted);
     }
 
-    pub fn for_each(&self, heap: &Heap, visit: impl FnMut(Obj)) {
-        self.work.for_each(heap, visit);
+    pub fn for_each(&self, heap: &Heap, mut visit: impl FnMut(Obj)) {
+        self.work.for_each(heap, &mut visit);
+        self.tables.for_each_unfinished(visit);
     }
 }
 
@@ -95,9 +100,12 @@ impl Tracer<'_> {
             } else if let Some(block) = grey.unshaded_anchors.get() {
                 let shade_if_old = |obj| _ = heap.old.has(obj).then(|| self.shade(obj));
                 grey.unshaded_anchors.set(grey.anchors.visit_block(heap, block, shade_if_old));
+            } else if grey.tables.scan_range(heap, host, &Walk::new(self, host, &grey.work, Tenure::Never)) {
+                // What that range has shaded is drained before the next.
             } else if budget != Budget::UNLIMITED && !grey.holders_rechecked.replace(true) {
                 // Most weak targets have been marked since their holders were scanned. Scanning those again now,
                 // in slices, leaves few for the last pause.
+                grey.tables.recheck();
                 grey.holders.drain(heap, |holder| {
                     // A minor may have recorded an unmarked one. If it is marked later, it is scanned then.
                     if heap.marked.has(holder) {

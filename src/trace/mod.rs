@@ -13,6 +13,7 @@
 
 mod ageing;
 mod barrier;
+mod grey_tables;
 mod major;
 mod minor;
 mod remembered;

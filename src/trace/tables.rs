@@ -99,8 +99,12 @@ impl Tables {
     }
 }
 
-fn large<H: Host>(host: &H, obj: Obj) -> Option<WeakTable> {
+pub(super) fn large<H: Host>(host: &H, obj: Obj) -> Option<WeakTable> {
     host.weak_table(obj).filter(|table| table.entries.len() > RANGE)
+}
+
+pub(super) fn ranges(entries: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    entries.clone().step_by(RANGE).map(move |start| start..entries.end.min(start + RANGE))
 }
 
 fn is_large<H: Host>(host: &H, obj: Obj) -> bool {
@@ -135,8 +139,7 @@ impl<H: Host, const SHADE: bool> Scanner<'_, H, SHADE> {
     }
 
     fn scan_all(&self, entries: Range<usize>, visited: &mut Visited) -> usize {
-        let ranges = entries.clone().step_by(RANGE).map(|start| start..entries.end.min(start + RANGE));
-        ranges.map(|range| self.scan(range, &mut visited.young)).sum()
+        ranges(entries).map(|range| self.scan(range, &mut visited.young)).sum()
     }
 
     /// Adds `range` to `young` if it still has young edges. Returns how many it had when the minor began.

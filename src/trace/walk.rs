@@ -180,7 +180,8 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
             self.young_edges.set(0);
         }
         if !self.host.scan_inline(obj, self.pinning, &mut &*self) {
-            let postponed = !YOUNG && self.too_wide.take() && self.postpone_edges(obj);
+            let postponed = !YOUNG
+                && ((self.too_wide.take() && self.postpone_edges(obj)) || self.tracer.grey.tables.adopt(self.host, obj));
             if !postponed {
                 self.scan_by_host(obj);
             }

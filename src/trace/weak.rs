@@ -33,6 +33,7 @@ impl Tracer<'_> {
         let Self { heap, marker, grey, remembered } = self;
         let verdict = Verdict { heap, major_ends };
         if major_ends {
+            grey.tables.clear_weak(host, &verdict);
             grey.holders.drain(heap, |holder| _ = marker.holders.insert(holder));
         }
         remembered.tables.clear_weak(host, &verdict);

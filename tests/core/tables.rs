@@ -1,4 +1,4 @@
-//! A minor visits only the entries of a large weak table that may have a young edge.
+//! A minor visits only the entries of a large weak table that may have a young edge, and a slice only some.
 
 use tally::compact::Compaction;
 
@@ -105,4 +105,46 @@ fn a_table_is_followed_through_compaction() {
     world.minor();
     assert_ne!(world.obj(table), before);
     assert_eq!(world.field(table, field), None);
+}
+
+/// An old table whose entries lead to old objects of their own, which a container also holds.
+fn table_with_targets(world: &World, entries: usize, hold: Hold) -> (Id, Id, Vec<Id>) {
+    let (table, keeper) = (world.rooted(0, Spec::table(entries + 1)), world.rooted(1, Spec::container(entries)));
+    let targets: Vec<_> = (0..entries).map(|field| world.child(keeper, field, Spec::RECORD)).collect();
+    targets.iter().zip(1..).for_each(|(&target, field)| world.store_as(table, field, target, hold));
+    world.tenure();
+    (table, keeper, targets)
+}
+
+#[test]
+fn no_step_of_a_major_visits_a_whole_table() {
+    let world = World::new();
+    let (table, keeper, targets) = table_with_targets(&world, 5_000, Hold::Weak);
+    world.erase(keeper, 3_000);
+    world.start_major();
+    while world.is_collecting() {
+        let before = world.host().edges.get();
+        world.step();
+        assert!(world.host().edges.get() - before < 1_000);
+    }
+    assert!(!world.is_live(targets[3_000]));
+    assert_eq!((world.field(table, 3_000), world.field(table, 3_001)), (Some(targets[2_999]), None));
+}
+
+#[test]
+fn a_table_may_be_rebuilt_between_any_two_slices() {
+    for (hold, steps) in [Hold::Strong, Hold::Weak].into_iter().flat_map(|hold| (0..14).map(move |n| (hold, n))) {
+        let world = World::new();
+        let (table, _, targets) = table_with_targets(&world, 900, hold);
+        world.unroot(1);
+        (1..=900).filter(|field| !(20..200).contains(field)).for_each(|field| world.erase(table, field));
+        world.start_major();
+        (0..steps).for_each(|_| world.step());
+        world.reverse(table);
+        world.check();
+        world.step_until(|| !world.is_collecting());
+        let entries = (1..=900).filter_map(|field| world.field(table, field)).count();
+        let expected = if hold == Hold::Strong { 180 } else { 0 };
+        assert_eq!((entries, targets.iter().filter(|&&id| world.is_live(id)).count()), (expected, expected));
+    }
 }

@@ -35,6 +35,18 @@ class HeapProfileTest < TallyTest
                  made_by(:make_text, GC::Tally.heap_profile).max_by(&:bytes).labels)
   end
 
+  scenario "with every allocation sampled, the counts are exact through compaction", env: EVERY do
+    sums = -> { points.then { |samples| [samples.sum(&:allocated_objects), samples.sum(&:objects)] } }
+    aside { KEPT.concat(make_points(1000).each_slice(4).map(&:first)) }
+    GC.start
+    assert_equal [1000, 250], sums.call
+    GC.verify_compaction_references
+    assert_equal [1000, 250], sums.call
+    KEPT.clear
+    GC.start
+    assert_equal [1000, 0], sums.call
+  end
+
   scenario "samples are followed through compaction until they die", env: ON.merge(TALLY_PROFILE_PERIOD: "8K") do
     aside { KEPT.concat(make_points(400_000).each_slice(4).map(&:first)) }
     sums = -> { points.then { |samples| [samples.sum(&:allocated_objects), samples.sum(&:objects)] } }

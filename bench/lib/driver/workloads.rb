@@ -13,7 +13,7 @@ module Driver
   }.freeze
 
   # Programs kept out of tuning, to show whether it carries over.
-  HELD_OUT = %w[asciidoctor rouge mail nokogiri].to_h do |name|
+  HELD_OUT = %w[asciidoctor rouge mail nokogiri kramdown parser sinatra yaml].to_h do |name|
     [name, Job.of("workloads/#{name}.rb", libraries: true)]
   end.freeze
 

@@ -346,6 +346,51 @@ forget which ranges of a table were in doubt:
   from: "table.in_doubt.push(range);"
   to: ""
   tests: "tables::"
+make no bridge of a parent that is given an old child:
+  file: src/trace/barrier.rs
+  from: "heap.ranks.needs_bridge(parent, child) || "
+  to: ""
+  tests: "partials::"
+make no bridge in the barrier:
+  file: src/trace/barrier.rs
+  from: "        heap.ranks.bridge.insert(parent);\n        if heap.old"
+  to: "        if heap.old"
+  tests: "partials::"
+make no bridge of a parent that is promoted before its child:
+  file: src/trace/barrier.rs
+  from: "self.heap.ranks.bridge.insert(parent);"
+  to: ""
+  tests: "partials::"
+make no bridge of a remembered parent:
+  file: src/trace/minor.rs
+  from: "heap.ranks.bridge.insert(obj);"
+  to: ""
+  tests: "partials::"
+make no bridge of an idle stack:
+  file: src/trace/walk.rs
+  from: "self.heap.ranks.bridge.insert(stack);"
+  to: ""
+  tests: "partials::"
+make no bridge of an extension's object:
+  file: src/trace/walk.rs
+  from: "self.heap.ranks.bridge.insert(obj);"
+  to: ""
+  tests: "partials::"
+drop a bridge that still leads down:
+  file: src/trace/bridges.rs
+  from: "self.is_found.set(true);"
+  to: ""
+  tests: "partials::"
+overlook a bridge's weak edges:
+  file: src/trace/bridges.rs
+  from: "self.tracer.grey.holders.insert(self.bridge);"
+  to: ""
+  tests: "partials::"
+tell the host that a partial major was whole:
+  file: src/collector/marking.rs
+  from: "major_ends && !gc.major.is_partial(world)"
+  to: "major_ends"
+  tests: "partials::"
 recycle a buffer that is too small:
   file: src/alloc/recycler.rs
   from: "self.list_for[bytes.div_ceil(WORD)].load(Relaxed));\n        let list"

@@ -168,6 +168,7 @@ typedef struct TallyCycle {
   bool global;
   TallyCause cause;
   TallyMajorBy major_by;
+  bool partial;
   bool immediate_sweep;
   /**
    * Whether the program demanded it. One that it merely gave time to has the same cause.

@@ -56,7 +56,7 @@ shim_objspace_init(void *objspace)
 {
     finalizers_init();
     waking_init();
-    weak_maps_init();
+    data_types_init();
     rb_bug_reporter_add(report_crash, objspace);
 }
 

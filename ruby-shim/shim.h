@@ -24,7 +24,7 @@ void finalizers_run(TallySpace *space);
 bool finalizers_run_in_this_thread(void);
 void finalizers_let_threads_run(void);
 void waking_init(void);
-void weak_maps_init(void);
+void data_types_init(void);
 void compaction_init(void);
 void metadata_init(void);
 void layouts_probe(TallySpace *space);

@@ -62,6 +62,8 @@ const unsigned char *shim_shape_table(void);
 
 /* Of a data object: its table if it is a WeakMap or a WeakKeyMap, and otherwise NULL. */
 st_table *shim_weak_map_table(VALUE obj);
+/* Whether a data object's type is an extension's. */
+bool shim_is_foreign(VALUE obj);
 
 bool shim_can_change_class(VALUE obj, size_t class_index);
 void shim_object_moved(VALUE from, VALUE to, size_t class_index, size_t slot_size, bool class_changed);

@@ -115,13 +115,16 @@ pub unsafe trait Host {
     fn prepare_scan(&self, _obj: Obj) {}
     /// Reports `holder`'s weak edges again, now that the answers are final. Other edges are ignored.
     fn clear_weak(&self, holder: Obj, reporter: &dyn Reporter);
-    /// With `major_ends`, every live object has been scanned since that major began.
-    fn marking_finished(&self, major_ends: bool);
+    /// If it `is_whole`, every live object has been scanned since that major began.
+    fn marking_finished(&self, is_whole: bool);
     /// How many edges `obj` has if it is a container whose barriers all stand for strong edges; otherwise 0.
     /// The write barrier calls it while other mutators run.
     fn container_edges(&self, obj: Obj) -> usize;
     /// Whether the host may yet put back, with no barrier, a reference that this container has lately held.
     fn may_restore_edge(&self, obj: Obj) -> bool;
+    /// Whether code other than the host's stores into `obj`. That may omit the barrier for a child that is old, and get
+    /// away with it under a collector that has only two generations. So partial majors always scan such an object.
+    fn is_foreign(&self, obj: Obj) -> bool;
 
     /// `Some` if `obj` is a weak table, which has one barrier for each reference that is put in an entry. The write
     /// barrier calls it while other mutators run.

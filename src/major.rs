@@ -4,7 +4,7 @@ use std::cell::{Cell, Ref};
 
 use crate::config::Tuning;
 use crate::heap::Heap;
-use crate::policy::{self, Footprint, Moment, Pacer, Progress};
+use crate::policy::{self, Deaths, Footprint, Moment, Pacer, Progress};
 use crate::stats::cycle::{MajorBy, Stage};
 use crate::token::{Guarded, Locked, Stopped};
 use crate::trace::Grey;
@@ -22,16 +22,17 @@ pub struct Run {
     billed: u64,
     /// The most that has survived since the major started.
     pub floating: u64,
-    /// The growth that marking had to judge, and how much of it the sweep has found dead.
+    /// The growth that marking had to judge, and what the sweep has found dead.
     pub growth: u64,
-    pub dead_growth: u64,
+    pub deaths: Deaths,
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Phase {
     /// `due` is why the next collection is to be a major.
     Closed { due: MajorBy },
-    /// `drained` means that nothing was grey after the last slice, so the next minor tries to end it.
+    /// `drained` means that little or nothing is grey, so the next minor tries to end it.
     Marking { run: Run, drained: bool },
     /// The sweep goes up the heap from index `cursor` to `end`. Then it waits for the young sweep.
     Sweeping { run: Run, cursor: usize, end: usize },
@@ -75,6 +76,10 @@ impl Major {
         matches!(self.phase.get(), Phase::Marking { .. })
     }
 
+    pub fn is_partial(&self, _: &Locked) -> bool {
+        matches!(self.phase.get(), Phase::Marking { run, .. } | Phase::Sweeping { run, .. } if run.is_partial)
+    }
+
     /// Whether its sweep has blocks left to look at.
     pub fn is_sweeping(&self, _: &Locked) -> bool {
         matches!(self.phase.get(), Phase::Sweeping { cursor, end, .. } if cursor < end)
@@ -92,9 +97,10 @@ impl Major {
     }
 
     /// Asks the pacer, after a collection and its sweep. `young` is the room that the young generation now takes.
-    pub fn review(&self, world: &Stopped, now: Moment, growth: Footprint, young: u64, unprotected: u64) {
+    pub fn review(&self, world: &Stopped, heap: &Heap, now: Moment, growth: Footprint, young: u64, unprotected: u64) {
         let mut pacer = self.pacer.write(world);
         self.least_young.update(|least| least.min(young));
+        pacer.plan(heap.old_objects.get().bytes.saturating_sub(heap.ranks.veterans.get().bytes));
         pacer.review(now, young - self.least_young.get());
         self.ask(world, pacer.due(growth, unprotected));
     }
@@ -116,7 +122,10 @@ impl Major {
     pub fn progress(&self, lock: &Locked, heap: &Heap) -> Progress {
         let (run, done, total) = match self.phase.get() {
             Phase::Closed { .. } => return Progress::default(),
-            Phase::Marking { run, .. } => (run, self.grey.black(lock).bytes, heap.old_objects.get().bytes),
+            Phase::Marking { run, .. } => {
+                let exempt = self.grey.exempt(lock).map_or(0, |veterans| veterans.bytes);
+                (run, self.grey.black(lock).bytes.saturating_sub(exempt), heap.old_objects.get().bytes - exempt)
+            }
             Phase::Sweeping { run, cursor, end } => (run, cursor as u64, end as u64),
         };
         Progress { done, total, spent: run.billed, runway: run.runway }
@@ -154,13 +163,17 @@ impl Major {
         self.billed_young.set(0);
     }
 
-    pub fn note_dead_growth(&self, _: &Stopped, bytes: u64) {
-        self.change_run(|run| run.dead_growth += bytes);
+    pub fn note_deaths(&self, _: &Stopped, more: Deaths) {
+        self.change_run(|Run { deaths, .. }| {
+            deaths.recent += more.recent;
+            deaths.cohort += more.cohort;
+            deaths.veterans += more.veterans;
+        });
     }
 
-    pub fn start(&self, world: &Stopped, runway: u64) {
+    pub fn start(&self, world: &Stopped, runway: u64, is_partial: bool) {
         assert!(!self.is_open(world), "a major's sweep ends before the next starts");
-        self.phase.set(Phase::Marking { run: Run { runway, ..Run::default() }, drained: false });
+        self.phase.set(Phase::Marking { run: Run { runway, is_partial, ..Run::default() }, drained: false });
     }
 
     pub fn set_drained(&self, _: &Stopped, drained: bool) {

@@ -20,6 +20,8 @@ use crate::units::{BLOCK_BYTES, Natives};
 /// microseconds, and a program can touch only a few megabytes in the shorter time.
 pub const CALM_NS: u64 = 20_000_000;
 pub const ALERT_NS: u64 = 2_000_000;
+/// While native objects take no more memory, the wait grows to this part of the time for which that has been so.
+const FLAT_PARTS: u64 = 16;
 /// How often the limit is read: when it is pressing, when it is not, and when there is none. A cgroup's files take tens
 /// of microseconds.
 const READING_NS: [u64; 3] = [10_000_000, 50_000_000, 1_000_000_000];
@@ -48,6 +50,8 @@ pub struct Memory {
     gauge: Guarded<Gauge>,
     /// When memory was last measured, and all that was resident then.
     measured: Cell<Option<(u64, u64)>>,
+    /// When that was last found to have risen.
+    rose_ns: Cell<u64>,
     tripwire: Cell<Tripwire>,
     /// False once it has tripped, until finalizers have had time to close what the minor found.
     armed: Cell<bool>,
@@ -76,6 +80,7 @@ impl Memory {
         Self {
             gauge: Guarded::default(),
             measured: Cell::new(None),
+            rose_ns: Cell::new(now_ns),
             tripwire: Cell::default(),
             armed: Cell::new(false),
             limit: Guarded::default(),
@@ -106,6 +111,11 @@ impl Memory {
         self.measured.get().is_none_or(|(then_ns, _)| now_ns >= then_ns + age_ns)
     }
 
+    /// How old a measurement may be while native objects are being made.
+    pub fn alert_ns(&self, _: &Locked, now_ns: u64) -> u64 {
+        (now_ns.saturating_sub(self.rose_ns.get()) / FLAT_PARTS).clamp(ALERT_NS, CALM_NS / 2)
+    }
+
     /// `net` is the account of malloc, which stands in for the level in a process that has never been able to measure.
     pub fn measure(&self, lock: &Locked, host: &impl Host, heap: &Heap, net: i64) {
         let trims = self.trimmer.trims();
@@ -119,6 +129,9 @@ impl Memory {
             None if before == 0 => net.max(0) as u64,
             None => self.gauge(lock).level(),
         };
+        if level > self.gauge(lock).level() + BLOCK_FOOTPRINT {
+            self.rose_ns.set(host.now_ns());
+        }
         self.gauge.write(lock).observe(level, net);
         self.measured.set(Some((host.now_ns(), resident.map_or(before, |resident| resident.all))));
     }

@@ -6,7 +6,7 @@
 
 use std::mem::MaybeUninit;
 
-use crate::heap::{Heap, Place, SizeClass};
+use crate::heap::{Bitmap, Heap, Place, SizeClass};
 use crate::host::{Freed, Host, PlainTest};
 use crate::token::{Locked, Stopped};
 use crate::units::{BlockId, GRANULES, Obj, WORDS, bits, prefetch};
@@ -19,13 +19,20 @@ const PAYLOADS_AHEAD: usize = 4;
 /// The dead objects that one block had.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Swept {
-    /// Those that had been promoted since the major before.
-    pub recent: u64,
-    /// Those that needed clean-up, and the recent ones among them.
+    pub recent: Toll,
+    pub cohort: Toll,
+    pub veterans: Toll,
+    /// Those that needed clean-up.
     pub cleaned: u64,
-    pub recent_cleaned: u64,
     /// Those that now wait for a finalizer.
     pub zombies: u64,
+}
+
+/// How many old objects of one kind were dead, and how many of those needed clean-up.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Toll {
+    pub objects: u64,
+    pub cleaned: u64,
 }
 
 /// Frees the garbage in `id` and files the block.
@@ -46,7 +53,7 @@ pub fn sweep_block<H: Host>(_: &Stopped, heap: &Heap, host: &H, id: BlockId) -> 
     }
 
     // The bitmaps change only afterwards: freeing one object may ask whether its neighbour is garbage.
-    let mut swept = if young_dead + old_dead > 0 { free_dead(heap, host, class, id, &dead) } else { Swept::default() };
+    let swept = if young_dead + old_dead > 0 { free_dead(heap, host, class, id, &dead) } else { Swept::default() };
     for word in 0..WORDS {
         occupied[word].remove(dead[word]);
         heap.unprotected.of(id)[word].remove(dead[word]);
@@ -54,9 +61,9 @@ pub fn sweep_block<H: Host>(_: &Stopped, heap: &Heap, host: &H, id: BlockId) -> 
         marked[word].remove(old_mask);
     }
     if old_mask != 0 {
-        for (word, dead) in heap.recent.of(id).iter().zip(dead) {
-            swept.recent += u64::from((word.get() & dead).count_ones());
-            word.remove(!0);
+        heap.recent.clear(id);
+        if old_dead > 0 || heap.ranks.graduates.get() {
+            heap.rerank(id, heap.ranks.graduates.get().into());
         }
     }
 
@@ -83,7 +90,11 @@ fn free_dead<H: Host>(heap: &Heap, host: &H, class: &SizeClass, id: BlockId, dea
     let slot = |offset: u16| unsafe { Obj::from_address(id.start() + usize::from(offset)) };
     let mut swept = Swept { cleaned: others.len() as u64, ..Swept::default() };
     if heap.has_old_garbage(id) {
-        swept.recent_cleaned = others.iter().filter(|&&offset| heap.recent.has(slot(offset))).count() as u64;
+        let toll = |kind: Bitmap| Toll {
+            objects: kind.of(id).iter().zip(dead).map(|(word, dead)| u64::from((word.get() & dead).count_ones())).sum(),
+            cleaned: others.iter().filter(|&&offset| kind.has(slot(offset))).count() as u64,
+        };
+        [swept.recent, swept.cohort, swept.veterans] = [heap.recent, heap.ranks.cohort, heap.ranks.veteran].map(toll);
     }
     for (index, obj) in others.iter().map(|&offset| slot(offset)).enumerate() {
         if let Some(&later) = others.get(index + PAYLOADS_AHEAD) {

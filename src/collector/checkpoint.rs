@@ -7,8 +7,8 @@ use super::state::Visit;
 use super::{Collector, Request};
 use crate::host::Host;
 use crate::major::Phase;
-use crate::memory::{ALERT_NS, CALM_NS, Descriptors};
-use crate::policy::{self, Dice, Done, Occasion, Promotion, Step, Tenure, WAKE_NS};
+use crate::memory::{CALM_NS, Descriptors};
+use crate::policy::{self, Dice, Done, Occasion, Promotion, Start, Step, Tenure, WAKE_NS};
 use crate::stats::cycle::{Cause, MajorBy};
 use crate::token::{Guarded, Locked, Safepoint};
 use crate::units::{KIB, Natives};
@@ -136,7 +136,7 @@ impl<H: Host> Collector<H> {
 
     fn take_steps(&self, at: &Safepoint, mut visit: Visit, has_natives: bool) {
         let mut now_ns = self.host.now_ns();
-        self.look_outside(at, now_ns, if has_natives { ALERT_NS } else { CALM_NS });
+        self.look_outside(at, now_ns, if has_natives { self.memory.alert_ns(at, now_ns) } else { CALM_NS });
         if has_natives {
             visit.descriptors = self.memory.check_descriptors(at, &self.host);
         }
@@ -176,6 +176,11 @@ impl<H: Host> Collector<H> {
         strikes
     }
 
+    /// Under torture, whether a major is partial and whether it is a graduation are left to chance.
+    pub(super) fn tortured_choice(&self, lock: &Locked) -> Option<bool> {
+        self.settings(lock).torture.random.then(|| self.checkpoints.dice.write(lock).roll(3) > 0)
+    }
+
     /// Does due work for about `budget_ns`. Returns true if some remains.
     pub fn idle(&self, at: &Safepoint, budget_ns: u64) -> bool {
         if !self.may_collect(at) {
@@ -198,7 +203,7 @@ impl<H: Host> Collector<H> {
 
     /// `was_quiet` means that the program has been waiting.
     pub(super) fn take_step(&self, at: &Safepoint, step: Step, visit: &Visit, was_quiet: bool) {
-        if was_quiet && matches!(step, Step::Full { .. } | Step::StartMajor { .. }) {
+        if was_quiet && matches!(step, Step::Full { .. } | Step::StartMajor(Start { is_partial: false, .. })) {
             self.idleness.write(at).judged(self.now());
         }
         let idle = matches!(visit.occasion, Occasion::Idle { .. });
@@ -222,7 +227,10 @@ impl<H: Host> Collector<H> {
                 let request = Request { immediate_sweep: false, ..Request::full(cause) };
                 self.major(at, request, reason, if holds { Tenure::Third } else { Tenure::Second })
             }
-            Step::StartMajor { cause, reason, minor_follows } => self.start_major(at, cause, reason, !minor_follows),
+            Step::StartMajor(start) => {
+                let is_partial = self.tortured_choice(at).filter(|_| start.reason != MajorBy::Nofree);
+                self.start_major(at, Start { is_partial: is_partial.unwrap_or(start.is_partial), ..start })
+            }
             Step::Mark(budget) => self.slice(at, budget),
             Step::SweepOld(budget) => self.sweep_old(at, None, budget),
             Step::Release(budget) => self.release_surplus(at, budget),

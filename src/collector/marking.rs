@@ -7,7 +7,7 @@ use crate::host::{Event, Host};
 use crate::local::YoungSweep;
 use crate::memory::ALERT_NS;
 use crate::os::clock;
-use crate::policy::{Budget, Footprint, Minor, Promotion, Tenure};
+use crate::policy::{Budget, Footprint, Minor, Promotion, Start, Tenure};
 use crate::stats::cycle::{Boundary, Cause, Cycle, Kind, MajorBy, PauseKind, Stage};
 use crate::token::Safepoint;
 use crate::trace::{self, Census};
@@ -47,7 +47,7 @@ impl<H: Host> Collector<H> {
         let compaction = compaction.map(|how| if moves_all { Compaction::Everything } else { how });
         let tenure = if compaction.is_some() { Tenure::Everything } else { tenure };
         self.pause(at, PauseKind::Full, false, |pause| {
-            pause.open_major(request.cause, reason, request.immediate_sweep || compaction.is_some());
+            pause.open_major(request.cause, reason, request.immediate_sweep || compaction.is_some(), false);
             pause.end_nursery();
             self.tracer().trace_all(&pause.world, &self.host, tenure, compaction.is_some());
             pause.conclude_major();
@@ -60,11 +60,12 @@ impl<H: Host> Collector<H> {
     }
 
     /// Opens a sliced major. None is open.
-    pub(super) fn start_major(&self, at: &Safepoint, cause: Cause, reason: MajorBy, shades_roots: bool) -> u64 {
+    pub fn start_major(&self, at: &Safepoint, start: Start) -> u64 {
         self.pause(at, PauseKind::Slice, false, |pause| {
-            pause.open_major(cause, reason, false);
-            self.tracer().start_major(&pause.world);
-            if shades_roots {
+            pause.open_major(start.cause, start.reason, false, start.is_partial);
+            self.tracer().start_major(&pause.world, start.is_partial);
+            self.major.set_drained(&pause.world, start.is_brief);
+            if !start.minor_follows {
                 self.tracer().shade_roots(&pause.world, &self.host);
             }
             pause.charge(Kind::Major, Stage::Mark);
@@ -88,6 +89,7 @@ impl<H: Host> Pause<'_, H> {
             global: gc.local.mutators.are_several(world),
             cause,
             major_by,
+            partial: kind == Kind::Major && gc.major.is_partial(world),
             immediate_sweep,
             unix_time_ns: clock::unix_ns(),
             process_cpu_ns: if profiling { gc.host.process_cpu_ns() } else { 0 },
@@ -102,7 +104,7 @@ impl<H: Host> Pause<'_, H> {
         gc.host.event(Event::Start);
     }
 
-    fn open_major(&self, cause: Cause, reason: MajorBy, immediate_sweep: bool) {
+    fn open_major(&self, cause: Cause, reason: MajorBy, immediate_sweep: bool, is_partial: bool) {
         let (gc, world) = (self.gc, &self.world);
         let runway = {
             let pacer = gc.major.pacer(world);
@@ -111,7 +113,7 @@ impl<H: Host> Pause<'_, H> {
             let Footprint { slots, malloc } = gc.local.harvest(world).promoted;
             pacer.runway(slots + malloc.min(2 * gc.local.nursery_size(world).malloc)).min(most.unwrap_or(u64::MAX))
         };
-        gc.major.start(world, runway);
+        gc.major.start(world, runway, is_partial);
         self.open(Kind::Major, cause, reason, immediate_sweep);
     }
 
@@ -214,7 +216,7 @@ impl<H: Host> Pause<'_, H> {
 
     fn age(&self, kind: Kind, major_ends: bool) -> Census {
         let (gc, world) = (self.gc, &self.world);
-        gc.host.marking_finished(major_ends);
+        gc.host.marking_finished(major_ends && !gc.major.is_partial(world));
         let census = trace::age(world, &gc.heap, major_ends);
         gc.major.grey.note_promoted(world, census.promoted);
         gc.major.spend(world, census.promoted.bytes);
@@ -228,7 +230,8 @@ impl<H: Host> Pause<'_, H> {
         let (gc, world) = (self.gc, &self.world);
         // Only counted malloc can be told to have died.
         let growth = gc.growth(world).slots + gc.local.buffers.change(world).max(0) as u64;
-        gc.tracer().end_major(world);
+        let graduates = gc.tortured_choice(world).unwrap_or(gc.major.pacer(world).graduates());
+        gc.tracer().end_major(world, graduates);
         gc.major.start_sweep(world, &gc.heap, growth);
         gc.major.note_young_malloc(world, gc.local.harvest(world).allocated.malloc);
         self.end_marking(Kind::Major);

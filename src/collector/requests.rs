@@ -3,7 +3,7 @@
 use super::Collector;
 use crate::compact::Compaction;
 use crate::host::Host;
-use crate::policy::{Promotion, Tenure};
+use crate::policy::{Promotion, Start, Tenure};
 use crate::stats::cycle::{Cause, MajorBy, PauseKind};
 use crate::token::{Locked, Safepoint, Stopped};
 use crate::verify::verify;
@@ -50,7 +50,7 @@ impl<H: Host> Collector<H> {
             let tenure = if request.full { Tenure::Second } else { Promotion::EXPLICIT.tenure };
             self.major(at, request, reason, tenure);
         } else {
-            self.start_major(at, request.cause, reason, true);
+            self.start_major(at, Start::whole(request.cause, reason));
         }
         if request.cause == Cause::Method && !self.is_collecting(at) {
             self.release_dead_buffers(at);

@@ -83,6 +83,7 @@ impl<H: Host> Collector<H> {
             occasion: visit.occasion,
             pace: Pace { step, allows_majors: settings.allow_full_mark, allows_slices },
             done,
+            incoming: visit.incoming,
             young: self.young_state(lock, visit, young),
             major: self.major_state(lock, visit, young.total() + visit.incoming, now_ns),
             needs_room: self.is_collecting(lock) && visit.class.is_some_and(|class| !self.heap.has_swept_block(class)),
@@ -123,9 +124,7 @@ impl<H: Host> Collector<H> {
             Phase::Closed { due } => {
                 let pacer = self.major.pacer(lock);
                 let by_clock = self.major_due_at_ns(lock, now_ns).is_some_and(|due_ns| now_ns >= due_ns)
-                    && (visit.occasion.is_unhurried()
-                        || self.hopes_for_memory(lock)
-                        || pacer.can_spare_a_major(now_ns));
+                    && (visit.occasion.is_unhurried() || self.may_have_spiked(lock) || pacer.can_spare_a_major(now_ns));
                 let by_torture = self.settings(lock).torture.slices && self.has_spent_a_block(lock);
                 let urgent = match () {
                     _ if self.is_short_of_room(lock, visit, now_ns) => MajorBy::Nofree,
@@ -133,7 +132,16 @@ impl<H: Host> Collector<H> {
                     _ if by_clock || by_torture => MajorBy::Oldgen,
                     _ => MajorBy::None,
                 };
-                MajorState::Closed { due, urgent, mark_ns: pacer.mark_ns(self.heap.old_objects.get().bytes) }
+                // Only growth calls for a partial major. The rest are for what may have died anywhere.
+                let by_growth = matches!(due, MajorBy::Oldgen | MajorBy::Oldmalloc) && urgent != MajorBy::Nofree;
+                let is_enough = by_growth && !by_clock && !self.memory.limit(lock).is_pressing();
+                let partial_ns = pacer.partial_ns().filter(|_| is_enough);
+                MajorState::Closed {
+                    due,
+                    urgent,
+                    mark_ns: pacer.mark_ns(self.heap.old_objects.get().bytes),
+                    partial_ns,
+                }
             }
             Phase::Marking { drained, .. } => MajorState::Marking { progress: progress(), drained },
             Phase::Sweeping { cursor, end, .. } => MajorState::Sweeping { progress: (cursor < end).then(progress) },

@@ -6,10 +6,10 @@ use crate::heap::SizeClass;
 use crate::host::{Event, Host};
 use crate::major::Phase;
 use crate::memory::CALM_NS;
-use crate::policy::{self, Budget, Footprint};
+use crate::policy::{self, Budget, Deaths, Footprint};
 use crate::stats::Closing;
 use crate::stats::cycle::{Kind, PauseKind, Stage};
-use crate::sweep::sweep_block;
+use crate::sweep::{Toll, sweep_block};
 use crate::token::Safepoint;
 use crate::units::BlockId;
 
@@ -95,11 +95,11 @@ impl<H: Host> Pause<'_, H> {
         if swept.zombies > 0 {
             self.recorder().made_zombies(kind);
         }
-        if swept.recent > 0 {
-            gc.major.note_dead_growth(
-                world,
-                swept.recent * slot_size + freed * swept.recent_cleaned / swept.cleaned.max(1),
-            );
+        if gc.major.is_open(world) {
+            // Which objects owned the buffers is not known, so they are shared among those that needed clean-up.
+            let bytes = |toll: Toll| toll.objects * slot_size + freed * toll.cleaned / swept.cleaned.max(1);
+            let [recent, cohort, veterans] = [swept.recent, swept.cohort, swept.veterans].map(bytes);
+            gc.major.note_deaths(world, Deaths { recent, cohort, veterans });
         }
     }
 
@@ -124,7 +124,8 @@ impl<H: Host> Pause<'_, H> {
         }
         // A major is due only because of what has survived a collection and its sweep.
         let young = gc.local.room_taken(world);
-        gc.major.review(world, gc.now(), gc.growth(world), young, gc.local.remembered.unprotected_count.get());
+        let unprotected = gc.local.remembered.unprotected_count.get();
+        gc.major.review(world, &gc.heap, gc.now(), gc.growth(world), young, unprotected);
     }
 
     fn close(&self, kind: Kind) {
@@ -170,11 +171,13 @@ impl<H: Host> Pause<'_, H> {
             unprotected: local.remembered.unprotected_count.get(),
             growth: run.growth,
             change: old.bytes as i64 - before.slots as i64 + malloc_change,
-            dead_growth: run.dead_growth,
+            deaths: run.deaths,
+            is_partial: run.is_partial,
+            graduated: heap.ranks.graduates.get(),
         };
         major.close(world, gc.now(), report);
         local.fit(world, report.live);
-        memory.major_ended(world, run.dead_growth);
+        memory.major_ended(world, run.deaths.recent);
         if memory.limit(world).reading().is_some() {
             gc.read_limit(world);
         }

@@ -35,13 +35,14 @@ impl<H: Host> Collector<H> {
         self.idleness.write(at).left(now, cost_ns, stepped)
     }
 
-    /// Whether work is likely to make the process smaller. Marking a heap that has not risen is not.
-    pub(super) fn hopes_for_memory(&self, lock: &Locked) -> bool {
+    /// Whether a major is likely to make the process smaller. Marking a heap that has not risen is not.
+    pub(super) fn may_have_spiked(&self, lock: &Locked) -> bool {
         let pacer = self.major.pacer(lock);
-        pacer.has_risen()
-            || self.growth(lock).total() >= pacer.live().total() / 8
-            || self.major.is_sweeping(lock)
-            || self.memory.surplus(lock) > 0
+        pacer.has_risen() || self.growth(lock).total() >= pacer.live().total() / 8
+    }
+
+    fn hopes_for_memory(&self, lock: &Locked) -> bool {
+        self.may_have_spiked(lock) || self.major.is_sweeping(lock) || self.memory.surplus(lock) > 0
     }
 
     /// When the clock alone asks for a major.

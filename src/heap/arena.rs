@@ -14,7 +14,7 @@ use crate::units::{BLOCK_BYTES, BLOCK_SHIFT, BlockId};
 /// 256 GiB.
 const MAX_BLOCKS: usize = 1 << 22;
 /// Room for side tables, per block. Most tables are rarely written, and an unwritten page costs nothing.
-const SIDE_BYTES: usize = 6 << 10;
+const SIDE_BYTES: usize = BLOCK_BYTES / 8;
 /// Left between regions, so that an object's words in two bitmaps are not a large power of two apart. AMD's
 /// first-level cache cannot hold two such lines at once (Lipp et al., "Take A Way", 2020).
 const STAGGER: usize = BLOCK_BYTES;

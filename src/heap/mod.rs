@@ -14,6 +14,7 @@ mod arena;
 mod block;
 mod class;
 mod pool;
+mod ranks;
 mod set;
 mod table;
 
@@ -22,6 +23,7 @@ use std::cell::Cell;
 pub use arena::Arena;
 pub use block::{Block, Place};
 pub use class::SizeClass;
+pub use ranks::Ranks;
 pub use set::ObjectSet;
 pub use table::{Bitmap, Table, bit_of, count};
 
@@ -52,6 +54,7 @@ pub struct Heap {
     pub unprotected: Bitmap,
     /// Objects that the compaction in progress must not move.
     pub pinned: Bitmap,
+    pub ranks: Ranks,
 
     young_blocks: Link,
     quarantined: List,
@@ -93,6 +96,7 @@ impl Heap {
             marked: arena.table(true),
             unprotected: arena.table(true),
             pinned: arena.table(true),
+            ranks: Ranks::new(&arena),
             young_blocks: Link::default(),
             quarantined: List::default(),
             released: List::default(),
@@ -183,6 +187,15 @@ impl Heap {
         } else {
             self.has_young_garbage(obj.block()) && !self.aged.has(obj)
         }
+    }
+
+    /// Brings `id`'s ranks up to date with its old objects, and raises those by `graduations`.
+    pub fn rerank(&self, id: BlockId, graduations: usize) {
+        let veterans = || self.class_of(id).amount(count(self.ranks.veteran.of(id)));
+        let before = veterans();
+        self.ranks.retain(id, self.old);
+        (0..graduations).for_each(|_| self.ranks.graduate(id, self.old));
+        self.ranks.veterans.update(|all| all + veterans() - before);
     }
 
     /// Notes that `id` may hold young objects.

@@ -64,7 +64,15 @@ impl Word {
         self.0.store(bits, Relaxed);
     }
 
-    /// Writes only if that changes it, so that pages shared with a parent process stay shared.
+    /// These two write only if that changes it, so that pages shared with a parent process stay shared.
+    #[inline(always)]
+    pub fn add(&self, bits: u64) {
+        let word = self.get();
+        if !word & bits != 0 {
+            self.set(word | bits);
+        }
+    }
+
     #[inline(always)]
     pub fn remove(&self, bits: u64) {
         let word = self.get();

@@ -8,6 +8,7 @@
 //! The rest of the cost goes to objects that last, and is the same per byte at any size. It is the only part of a pause
 //! that a smaller nursery shortens, so it is the part that the pause target limits.
 
+use super::in_flight::InFlight;
 use super::{Footprint, MB, Prices, scale, share, worth};
 use crate::config::Tuning;
 use crate::units::Amount;
@@ -27,11 +28,7 @@ const MALLOC_LARGEST: u64 = 32 * MB;
 /// unless it is nearly all buffers, which the program pays for in cache misses as it fills them.
 const DISCOUNT: f64 = 4.0;
 /// If this share of a nursery survives, its cost is the same per byte at any size nearby, however soon the objects die.
-const NEARLY_ALL: f64 = 0.9;
-/// A peak of survivors is forgotten over about this many minors (bound 2).
-const PEAK_MINORS: u64 = 16;
-/// Deaths are forgotten once this many times as much has been allocated (bound 2).
-const WAVES: u64 = 8;
+pub(super) const NEARLY_ALL: f64 = 0.9;
 /// A `RUBY_GC_*` size is taken as no more than this.
 const LARGEST_SETTING: u64 = 1024 * MB;
 /// Rescanning an edge costs about as much as collecting this many bytes that were promoted in vain.
@@ -78,6 +75,30 @@ impl Minor {
     pub(super) fn brief_share(&self, prices: &Prices) -> f64 {
         1.0 - (1.0 - self.young_mortality()) * (1.0 - prices.mortality)
     }
+
+    /// What lasts would take its memory anyway. But the next nursery may hold nothing that does, hence the half.
+    fn garbage_share(&self, prices: &Prices) -> f64 {
+        (1.0 - share(self.promoted.total(), self.allocated.total()) * (1.0 - prices.mortality)).max(0.5)
+    }
+
+    /// Old garbage earns the nursery no room.
+    fn live_bytes(&self, prices: &Prices) -> u64 {
+        self.kept_bytes.saturating_sub(scale(self.old_growth, prices.mortality))
+    }
+
+    /// What went to the survivors, apart from the share that is `brief`.
+    fn lasting_ns(&self, brief: f64) -> u64 {
+        scale(self.variable_ns.min(self.cost_ns), 1.0 - brief)
+    }
+
+    /// How many times as large a nursery the pause target allows.
+    fn affordable_factor(&self, brief: f64, target_ns: u64) -> f64 {
+        let recurring_ns = self.cost_ns - self.lasting_ns(brief);
+        // What lasts may always cost half as much as the rest; or as much, if the rest alone takes twice the target.
+        let least_ns = if recurring_ns > 2 * target_ns { recurring_ns } else { recurring_ns / 2 };
+        let allowed_ns = (target_ns * 3 / 4).saturating_sub(recurring_ns).max(least_ns);
+        allowed_ns as f64 / self.lasting_ns(brief).max(1) as f64
+    }
 }
 
 /// About what the default collector would keep free in this process.
@@ -89,15 +110,7 @@ pub struct Nursery {
     size: Footprint,
     floor: Footprint,
     malloc_cap: u64,
-    /// The recent peak of young survivors, and how far they are below it now. That room costs no further memory.
-    peak: u64,
-    trough: u64,
-    /// The last minor's young survivors, and how much of their peak has lately been seen to die young.
-    aged: u64,
-    wave: u64,
-    /// The survivors that minors or majors have shown to be brief. The default collector would promote them, and let
-    /// as much again die there. So would we, but for a nursery that is larger by this much (bound 4).
-    in_flight: u64,
+    in_flight: InFlight,
     /// What is left of the initial heap that the program asked for.
     initial: u64,
     /// What the memory limit leaves for young objects and their buffers.
@@ -120,11 +133,7 @@ impl Nursery {
             floor,
             malloc_cap: setting(tuning.malloc_limit_max, LARGEST_SETTING).max(least_cap),
             initial: setting(tuning.init_bytes, 0),
-            peak: 0,
-            trough: 0,
-            aged: 0,
-            wave: 0,
-            in_flight: 0,
+            in_flight: InFlight::default(),
             squeeze: None,
             unseen_limit: 0,
             rescans: 0,
@@ -136,7 +145,7 @@ impl Nursery {
         // Below `least`, what is in flight would be promoted, and cost more memory than was saved.
         let squeezed = |bytes: u64, least| self.squeeze.map_or(bytes, |room| bytes.min((room / 2).max(least)));
         Footprint {
-            slots: squeezed((self.size.slots + self.trough).max(self.initial), FIRST),
+            slots: squeezed((self.size.slots + self.in_flight.trough).max(self.initial), FIRST),
             malloc: squeezed(self.size.malloc.min(self.malloc_cap), MALLOC_FLOOR),
         }
     }
@@ -163,40 +172,11 @@ impl Nursery {
     }
 
     pub fn adapt(&mut self, minor: &Minor, prices: &Prices, target_ns: u64) {
-        let died = scale(std::mem::replace(&mut self.aged, minor.aged.bytes), minor.young_mortality());
-        let outlived = minor.allocated.slots / WAVES + scale(minor.promoted.slots, 1.0 - prices.mortality);
-        self.wave = (self.wave + died).min(self.peak.max(self.wave)).saturating_sub(outlived);
-        // Nothing dies while a wave of work rises, so it is judged by the waves before it.
-        let in_wave = share(self.wave, minor.aged.bytes + minor.promoted.slots);
+        let in_wave = self.in_flight.observe(minor, prices);
         let brief = minor.brief_share(prices).max(in_wave);
-        self.peak = minor.aged.bytes.max(self.peak - self.peak / PEAK_MINORS);
-        self.trough = scale((self.peak - minor.aged.bytes).saturating_sub(minor.old_growth), prices.mortality);
-        // The slots that it adds bring their buffers along, and the two together get that room.
-        let in_slots = share(minor.allocated.slots, minor.allocated.total());
-        self.in_flight = scale(scale(self.peak, prices.mortality).max(self.wave), in_slots);
-        // Old garbage earns the nursery no room.
-        let live_bytes = minor.kept_bytes.saturating_sub(scale(minor.old_growth, prices.mortality));
-        let lasting_ns = scale(minor.variable_ns.min(minor.cost_ns), 1.0 - brief);
-        let recurring_ns = minor.cost_ns - lasting_ns;
-        let wasted_ns = scale(minor.promoted.total(), prices.mortality * prices.headroom_ns_per_byte);
-        let time_share = (recurring_ns + wasted_ns) as f64 / minor.period_ns.max(1) as f64;
-        // What lasts would take its memory anyway. But the next nursery may hold nothing that does, hence the half.
-        let garbage_share =
-            (1.0 - share(minor.promoted.total(), minor.allocated.total()) * (1.0 - prices.mortality)).max(0.5);
-        let sized = minor.allocated.slots.min(self.size.slots) + minor.allocated.malloc;
-        let garbage = sized.max(1) as f64 * garbage_share;
-        let is_cheap = self.size.slots < default_free_slots(live_bytes, prices.size) + self.in_flight;
-        let discounted = if is_cheap { share(4 * minor.allocated.slots, minor.allocated.total()) } else { 0.0 };
-        let discount = 1.0 + (DISCOUNT - 1.0) * discounted;
-        let best = (time_share * discount * worth(prices.size) / garbage).sqrt();
-
-        let brief = if minor.survival() < NEARLY_ALL { brief } else { in_wave };
-        let lasting_ns = scale(minor.variable_ns.min(minor.cost_ns), 1.0 - brief);
-        let recurring_ns = minor.cost_ns - lasting_ns;
-        // What lasts may always cost half as much as the rest; or as much, if the rest alone takes twice the target.
-        let least_ns = if recurring_ns > 2 * target_ns { recurring_ns } else { recurring_ns / 2 };
-        let allowed_ns = (target_ns * 3 / 4).saturating_sub(recurring_ns).max(least_ns);
-        let affordable = allowed_ns as f64 / lasting_ns.max(1) as f64;
+        let best = self.best_factor(minor, prices, brief);
+        let affordable =
+            minor.affordable_factor(if minor.survival() < NEARLY_ALL { brief } else { in_wave }, target_ns);
 
         // One minor is a noisy sample, so it goes half of the way; except that a long pause is put right at once.
         let factor = best.sqrt().clamp(0.9, 2.0).min(affordable.max(0.25));
@@ -206,21 +186,35 @@ impl Nursery {
         // The default collector's minors come by slots too, so it holds only the buffers that come with its free ones.
         let per_slot_byte = minor.allocated.malloc as f64 / minor.allocated.slots.max(1) as f64;
         if minor.by_malloc {
-            let free_slots = scale(live_bytes, SLOT_SHARE) + self.in_flight;
+            let free_slots = scale(minor.live_bytes(prices), SLOT_SHARE) + self.in_flight.credit;
             let most = scale(free_slots, per_slot_byte) + scale(prices.size, 2.0 * OTHER_SHARE);
             self.size.malloc = self.size.malloc.min(most);
         }
-        self.fit(scale(live_bytes, 1.0 / garbage_share), prices.size);
+        self.fit(scale(minor.live_bytes(prices), 1.0 / minor.garbage_share(prices)), prices.size);
         // Until a major has shown that promoted objects die, only the buffers that they took along are at stake.
         let at_stake = if prices.mortality < 0.5 { minor.promoted.malloc } else { minor.allocated.total() };
         self.rescans = at_stake / BYTES_PER_RESCANNED_EDGE;
+    }
+
+    /// The `f` above, if this share of the survivors is `brief`.
+    fn best_factor(&self, minor: &Minor, prices: &Prices, brief: f64) -> f64 {
+        let wasted_ns = scale(minor.promoted.total(), prices.mortality * prices.headroom_ns_per_byte);
+        let time_share = (minor.cost_ns - minor.lasting_ns(brief) + wasted_ns) as f64 / minor.period_ns.max(1) as f64;
+        let sized = minor.allocated.slots.min(self.size.slots) + minor.allocated.malloc;
+        let garbage = sized.max(1) as f64 * minor.garbage_share(prices);
+        let is_cheap =
+            self.size.slots < default_free_slots(minor.live_bytes(prices), prices.size) + self.in_flight.credit;
+        let discounted = if is_cheap { share(4 * minor.allocated.slots, minor.allocated.total()) } else { 0.0 };
+        let discount = 1.0 + (DISCOUNT - 1.0) * discounted;
+        (time_share * discount * worth(prices.size) / garbage).sqrt()
     }
 
     /// Keeps the nursery in proportion to the slots that are in use, and to the process.
     pub fn fit(&mut self, kept_bytes: u64, process_bytes: u64) {
         let other = scale(process_bytes.saturating_sub(kept_bytes), OTHER_SHARE);
         self.unseen_limit = scale(process_bytes, 2.0 * OTHER_SHARE);
-        let most_slots = (default_free_slots(kept_bytes, process_bytes) + self.in_flight).max(SMALL_HEAP_LARGEST);
+        let most_slots =
+            (default_free_slots(kept_bytes, process_bytes) + self.in_flight.credit).max(SMALL_HEAP_LARGEST);
         self.size = Footprint {
             slots: self.size.slots.min(most_slots).max(self.floor.slots),
             malloc: self.size.malloc.min(MALLOC_LARGEST + other).min(self.malloc_cap).max(self.floor.malloc),

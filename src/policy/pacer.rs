@@ -6,16 +6,22 @@
 //! for Reducing Browser Memory Use", 2022), and it needs no memory of earlier rates (bound 2). Time here is CPU time, so
 //! that a busy machine does not change the heap's size.
 
+use super::partials::{Deaths, Partials};
 use super::{MB, MS, SECOND, scale, share, worth};
 use crate::config::Tuning;
 use crate::stats::cycle::MajorBy;
 
 /// Headroom is at least this, or a tenth of the live size, which bounds the marking for each byte promoted. It is
 /// at most a third, which with a runway is about what the default collector leaves free.
-const LEAST_HEADROOM: u64 = 4 * MB;
+pub(super) const LEAST_HEADROOM: u64 = 4 * MB;
 /// A major that frees nothing is followed by this many times its cost, unless the heap grows by a third first. So a
 /// heap that is being built is traced a bounded number of times over.
 const REST_PER_COST: f64 = 8.0;
+/// The default collector lets buffers grow by this much at first, however large the process. So while majors are freeing
+/// them, they get no more than this or half of the most headroom.
+const FIRST_OLDMALLOC: u64 = 16 * MB;
+/// The headroom is sized as if a partial major cost this many times as much, so that it saves time before memory.
+const PARTIAL_MARKUP: u64 = 4;
 /// Old unprotected objects that minors may always rescan.
 const LEAST_UNPROTECTED: u64 = 2048;
 /// A heap that is not growing is still collected, in case most of it has died (bound 6). The wait is the longer of a
@@ -70,8 +76,9 @@ pub struct Major {
     /// How much the old generation had grown since the major before; and how much it is larger or smaller now.
     pub growth: u64,
     pub change: i64,
-    /// How much of that growth was found dead.
-    pub dead_growth: u64,
+    pub deaths: Deaths,
+    pub is_partial: bool,
+    pub graduated: bool,
 }
 
 /// What the majors have found that the young generation is sized by.
@@ -88,6 +95,9 @@ pub struct Prices {
 pub struct Pacer {
     tuning: Tuning,
     last: Major,
+    partials: Partials,
+    /// What the next major is expected to cost, if it may be partial.
+    partial_ns: Option<u64>,
     ended: Moment,
     headroom: u64,
     mortality: f64,
@@ -101,6 +111,8 @@ impl Pacer {
         Self {
             tuning: *tuning,
             last: Major::default(),
+            partials: Partials::default(),
+            partial_ns: None,
             ended: now,
             headroom,
             mortality: 0.0,
@@ -125,7 +137,7 @@ impl Pacer {
     pub fn prices(&self, growth: Footprint) -> Prices {
         let lasting = scale(growth.total(), 1.0 - self.mortality);
         // A major is taken to make room for a quarter of the live size.
-        let headroom_ns_per_byte = 4.0 * self.last.cost_ns as f64 / self.live().total().max(LEAST_HEADROOM) as f64;
+        let headroom_ns_per_byte = 4.0 * self.price_ns() as f64 / self.live().total().max(LEAST_HEADROOM) as f64;
         Prices { size: self.live().total() + lasting, headroom_ns_per_byte, mortality: self.mortality }
     }
 
@@ -148,22 +160,40 @@ impl Pacer {
         let grown_for_free = malloc.map(|limit| limit.max(headroom.min(malloc_cap)));
         Footprint {
             slots: own(slots, growth.malloc),
-            malloc: grown_for_free.unwrap_or(own(None, growth.slots).min(malloc_cap)),
+            malloc: grown_for_free.unwrap_or(own(None, growth.slots).min(malloc_cap).min(self.most_malloc())),
         }
+    }
+
+    /// Decides whether the next major may be partial. `others` are the old slots that are not veterans'.
+    pub fn plan(&mut self, others: u64) {
+        self.partial_ns = self.partials.plan(others, self.most_headroom() / 2);
+    }
+
+    pub fn partial_ns(&self) -> Option<u64> {
+        self.partial_ns
+    }
+
+    pub fn graduates(&self) -> bool {
+        self.partials.graduates()
+    }
+
+    /// What the next major is taken to cost.
+    fn price_ns(&self) -> u64 {
+        self.partial_ns.map_or(self.cost_ns(), |ns| self.cost_ns().min(PARTIAL_MARKUP * ns))
     }
 
     /// Sets the headroom for this moment. Only collections call it, so `GC.stat` shows the limits last applied.
     /// `young` is how much the young generation has grown since the last major, which comes out of the same memory.
     pub fn review(&mut self, now: Moment, young: u64) {
-        let Major { cost_ns, growth, change, live, .. } = self.last;
+        let (Major { growth, change, live, is_partial, .. }, cost_ns) = (self.last, self.price_ns());
         if live.total() == 0 {
             return;
         }
         let elapsed_ns = now.cpu_ns.saturating_sub(self.ended.cpu_ns).max(1);
         let even = (worth(live.total()) * cost_ns as f64 / elapsed_ns as f64) as u64;
-        let resting = elapsed_ns < scale(cost_ns, REST_PER_COST * share(change.max(0) as u64, growth));
+        let resting = !is_partial && elapsed_ns < scale(cost_ns, REST_PER_COST * share(change.max(0) as u64, growth));
         let wanted = if resting { 2 * LEAST_HEADROOM + self.most_headroom() } else { even.min(self.most_headroom()) };
-        let wanted = wanted.saturating_sub(young);
+        let wanted = wanted.saturating_sub(young + self.partials.carried());
 
         let Tuning { growth_factor, growth_max_bytes, free_min_ratio, .. } = self.tuning;
         let caps = [growth_factor.map(|factor| scale(live.total(), factor - 1.0)), growth_max_bytes];
@@ -184,7 +214,7 @@ impl Pacer {
 
     /// When the clock alone asks for a major, if the process is large enough to be worth one.
     pub fn due_at_ns(&self, growth: Footprint) -> Option<u64> {
-        let wait_ns = self.patience * LEAST_WAIT.max(WAIT_PER_COST * self.last.cost_ns);
+        let wait_ns = self.patience * LEAST_WAIT.max(WAIT_PER_COST * self.cost_ns());
         let size = self.live().total() + self.last.young_survivors + growth.total();
         (size >= WORTH_A_TIMED_MAJOR).then_some(self.ended.ns + wait_ns)
     }
@@ -199,18 +229,19 @@ impl Pacer {
         self.has_risen
     }
 
+    /// That of the last whole major.
     pub fn cost_ns(&self) -> u64 {
-        self.last.cost_ns
+        self.partials.whole().cost_ns
     }
 
-    /// Whether the program has run for `times` the cost of the last major since it ended.
+    /// Whether the program has run for `times` the cost of a whole major since the last one ended.
     pub fn has_rested(&self, now_ns: u64, times: u64) -> bool {
-        now_ns >= self.ended.ns + self.last.cost_ns * times
+        now_ns >= self.ended.ns + self.cost_ns() * times
     }
 
     /// How long it would take to mark so many bytes of slots.
     pub fn mark_ns(&self, bytes: u64) -> u64 {
-        let Major { mark_ns, live, .. } = self.last;
+        let Major { mark_ns, live, .. } = *self.partials.whole();
         let ns_per_mb = if live.slots == 0 { FIRST_NS_PER_MB } else { mark_ns * MB / live.slots.max(MB) };
         scale(ns_per_mb, bytes as f64 / MB as f64)
     }
@@ -229,11 +260,12 @@ impl Pacer {
         let steady = !self.has_risen && major.change.min(0).unsigned_abs() <= before / 8;
         self.patience = if steady { (2 * self.patience).clamp(4, MOST_PATIENCE) } else { 1 };
         // A fall in the live size is earlier growth that has died since. A major with little to judge says little.
-        let dead = major.dead_growth + major.change.min(0).unsigned_abs();
+        let dead = major.deaths.recent + major.change.min(0).unsigned_abs();
         let found = (share(dead, major.growth) / ALL_BRIEF).min(1.0).powi(2);
         let weight = share(major.growth, major.growth + LEAST_HEADROOM);
         self.mortality += weight * (found - self.mortality).max(-FORGETTING * self.mortality);
-        (self.last, self.ended) = (major, now);
+        self.partials.ended(&major);
+        (self.last, self.ended, self.partial_ns) = (major, now, None);
         self.review(now, 0);
     }
 
@@ -246,7 +278,12 @@ impl Pacer {
         self.live().total() / 3
     }
 
+    fn most_malloc(&self) -> u64 {
+        if self.partials.garbage_is_common() { FIRST_OLDMALLOC.max(self.most_headroom() / 2) } else { u64::MAX }
+    }
+
     fn least_headroom(&self) -> u64 {
-        LEAST_HEADROOM.max(self.live().total() / 10)
+        let cheapness = self.partial_ns.map_or(1.0, |_| share(self.price_ns(), self.cost_ns()));
+        LEAST_HEADROOM.max(scale(self.live().total() / 10, cheapness))
     }
 }

@@ -17,6 +17,9 @@ const SWEPT_BY: f64 = 0.9;
 const SWEPT_WITHIN_NS: u64 = 500 * MS;
 /// An idle moment is used for a minor once this much of the nursery has gone.
 const IDLE_MINOR_FROM: f64 = 0.5;
+/// A program takes at least this long to fill a buffer, and reaches no checkpoint meanwhile. So the step before it may
+/// take as long again, in place of the many that smaller allocations would have had.
+const BYTES_PER_NS: u64 = 4;
 /// The work of a [`StepSize::Counted`] step: bytes to mark, and blocks to sweep or release.
 const COUNTED_BYTES: u64 = 64 << 10;
 const COUNTED_BLOCKS: u64 = 2;
@@ -95,6 +98,8 @@ pub enum MajorState {
         urgent: MajorBy,
         /// How long its marking is expected to take.
         mark_ns: u64,
+        /// What a partial major would take instead, if one will do.
+        partial_ns: Option<u64>,
     },
     /// `drained` means that nothing is grey, so that a minor can end it.
     Marking { progress: Progress, drained: bool },
@@ -125,7 +130,7 @@ impl Done {
     pub fn note(&mut self, step: Step) {
         match step {
             Step::Minor { .. } | Step::Full { .. } => self.collected = true,
-            Step::StartMajor { .. } | Step::Mark(_) | Step::SweepOld(_) | Step::Release(_) => self.stepped = true,
+            Step::StartMajor(_) | Step::Mark(_) | Step::SweepOld(_) | Step::Release(_) => self.stepped = true,
             Step::SweepYoung(_) => self.swept_young = true,
             Step::MakeRoom(_) => self.made_room = true,
         }
@@ -137,6 +142,8 @@ pub struct State {
     pub occasion: Occasion,
     pub pace: Pace,
     pub done: Done,
+    /// The bytes that malloc is about to be asked for.
+    pub incoming: u64,
     pub young: YoungState,
     pub major: MajorState,
     /// Whether the class that is being refilled would otherwise make the heap grow.
@@ -145,6 +152,24 @@ pub struct State {
     pub rested_ns: u64,
     /// Empty blocks that wait to be given back.
     pub surplus: u64,
+}
+
+/// How a sliced major starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Start {
+    pub cause: Cause,
+    pub reason: MajorBy,
+    pub is_partial: bool,
+    /// Whether the first minor should try to end it.
+    pub is_brief: bool,
+    /// Unless one does, the major shades the roots itself.
+    pub minor_follows: bool,
+}
+
+impl Start {
+    pub fn whole(cause: Cause, reason: MajorBy) -> Self {
+        Self { cause, reason, is_partial: false, is_brief: false, minor_follows: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,12 +184,7 @@ pub enum Step {
         cause: Cause,
         reason: MajorBy,
     },
-    /// Unless a minor follows, it shades the roots itself.
-    StartMajor {
-        cause: Cause,
-        reason: MajorBy,
-        minor_follows: bool,
-    },
+    StartMajor(Start),
     Mark(Budget),
     SweepYoung(Budget),
     SweepOld(Budget),
@@ -192,7 +212,7 @@ impl Choice<'_> {
     fn step_ns(&self, target_ns: u64) -> u64 {
         match self.state.occasion {
             Occasion::Idle { until_ns } => target_ns.min(until_ns.saturating_sub(self.now_ns)),
-            _ => target_ns / 2,
+            _ => target_ns / 2 + self.state.incoming / BYTES_PER_NS,
         }
     }
 
@@ -232,14 +252,17 @@ impl Choice<'_> {
                 let Budget { work, until_ns } = self.budget(0, COUNTED_BYTES);
                 minor(Some(Budget { work, until_ns: until_ns - until_ns.saturating_sub(self.now_ns) / 2 }))
             }
-            MajorState::Closed { due, urgent, mark_ns } if may_collect && (self.idle || pace.allows_majors) => {
+            MajorState::Closed { due, urgent, mark_ns, partial_ns }
+                if may_collect && (self.idle || pace.allows_majors) =>
+            {
                 let reason = if due == MajorBy::None { urgent } else { due };
                 let starts =
                     urgent != MajorBy::None || (due != MajorBy::None && (full || self.state.occasion.is_unhurried()));
-                let fits = matches!(pace.step, StepSize::Timed { target_ns } if mark_ns <= self.step_ns(target_ns));
+                let fits = |ns| matches!(pace.step, StepSize::Timed { target_ns } if ns <= self.step_ns(target_ns));
+                let (is_partial, is_brief) = (partial_ns.is_some(), partial_ns.is_some_and(fits));
                 match starts {
-                    true if fits || !pace.allows_slices => Some(Step::Full { cause, reason }),
-                    true => Some(Step::StartMajor { cause, reason, minor_follows: full }),
+                    true if (fits(mark_ns) && !is_partial) || !pace.allows_slices => Some(Step::Full { cause, reason }),
+                    true => Some(Step::StartMajor(Start { cause, reason, is_partial, is_brief, minor_follows: full })),
                     false => minor(None).filter(|_| full),
                 }
             }

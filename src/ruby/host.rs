@@ -261,7 +261,7 @@ unsafe impl Host for Ruby {
 
     #[inline(always)]
     fn prepare_scan(&self, obj: Obj) {
-        prefetch(layout::elements(obj));
+        layout::prefetch_body(obj);
     }
 
     fn clear_weak(&self, holder: Obj, reporter: &dyn Reporter) {
@@ -270,12 +270,12 @@ unsafe impl Host for Ruby {
         self.weak.clearing.set(false);
     }
 
-    fn marking_finished(&self, major_ends: bool) {
+    fn marking_finished(&self, is_whole: bool) {
         let (seen, cleared) = (self.weak.seen.take(), self.weak.cleared.take());
         self.weak.latest.store(seen.max(cleared), Relaxed);
         self.weak.latest_retained.store(seen.saturating_sub(cleared), Relaxed);
         // SAFETY: every Ractor has just been marked, which is what this asks.
-        unsafe { vm::shim_finish_marking(major_ends) }
+        unsafe { vm::shim_finish_marking(is_whole) }
     }
 
     fn container_edges(&self, obj: Obj) -> usize {
@@ -285,6 +285,12 @@ unsafe impl Host for Ruby {
     /// `Hash#merge!` skips the barrier when its block returns the old value, even if the block has overwritten it.
     fn may_restore_edge(&self, obj: Obj) -> bool {
         layout::is_iterating_hash(obj)
+    }
+
+    #[inline]
+    fn is_foreign(&self, obj: Obj) -> bool {
+        // SAFETY: `obj` is a live data object.
+        layout::kind(obj) == vm::RUBY_T_DATA && unsafe { vm::shim_is_foreign(obj.address() as _) }
     }
 
     #[inline]
@@ -306,6 +312,7 @@ unsafe impl Host for Ruby {
             let (start, bound) = ((*table).entries_start, (*table).entries_bound);
             (*table).entries_start = (entries.start as vm::st_index_t).clamp(start as _, bound) as _;
             (*table).entries_bound = (entries.end as vm::st_index_t).clamp(start as _, bound);
+            layout::prefetch_cells(&*table, (*table).entries_start as usize..(*table).entries_bound as usize);
             scan();
             ((*table).entries_start, (*table).entries_bound) = (start, bound);
         }

@@ -5,12 +5,13 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::slice;
 
 use super::{abi, vm};
 use crate::host::{PlainTest, Visitor};
-use crate::units::Obj;
+use crate::units::{Obj, prefetch};
 
 pub const FINALIZE: usize = vm::RUBY_FL_FINALIZE as usize;
 const KIND: usize = vm::RUBY_T_MASK as usize;
@@ -95,13 +96,29 @@ fn embedded_length(header: usize) -> usize {
     (header >> 15) & 127
 }
 
-/// An array's buffer, if it has one; otherwise the object itself. A string's is of no use to marking.
+/// Starts fetching what a scan of `obj` first reads outside its slot. A wrong guess does no harm.
 #[inline(always)]
-pub fn elements(obj: Obj) -> usize {
-    let has_buffer = obj.header() & (KIND | ARRAY_EMBEDDED) == vm::RUBY_T_ARRAY as usize;
-    // SAFETY: such an array has five words, and any object has one.
-    let word = unsafe { *words(obj, if has_buffer { 4 } else { 0 }) };
-    std::hint::select_unpredictable(has_buffer, word, obj.address())
+pub fn prefetch_body(obj: Obj) {
+    const ISEQ: usize = vm::RUBY_T_IMEMO as usize | 7 << 12;
+    const ISEQ_BODY_LINES: usize = 6;
+    let header = obj.header();
+    let has_buffer = header & (KIND | ARRAY_EMBEDDED) == vm::RUBY_T_ARRAY as usize || kind(obj) == vm::RUBY_T_DATA;
+    let word = if has_buffer { 4 } else { 2 };
+    // SAFETY: such an array and a data object have five words, and any object has four.
+    let body = unsafe { *words(obj, word) };
+    prefetch(select_unpredictable(has_buffer || kind(obj) == vm::RUBY_T_IMEMO, body, obj.address()));
+    if header & (KIND | 15 << 12) == ISEQ {
+        (1..ISEQ_BODY_LINES).for_each(|line| prefetch(body.wrapping_add(64 * line)));
+    }
+}
+
+/// Starts fetching the cells that these entries of a weak map's table point to.
+///
+/// # Safety
+/// They lie within its bounds, and the world is stopped.
+pub unsafe fn prefetch_cells(table: &vm::st_table, entries: Range<usize>) {
+    // SAFETY: as the caller promises.
+    entries.for_each(|index| prefetch(unsafe { (*table.entries.cast::<TableEntry>().add(index)).key }));
 }
 
 /// # Safety

@@ -107,6 +107,7 @@ pub struct Cycle {
     pub global: bool,
     pub cause: Cause,
     pub major_by: MajorBy,
+    pub partial: bool,
     pub immediate_sweep: bool,
     /// Whether the program demanded it. One that it merely gave time to has the same cause.
     pub forced: bool,

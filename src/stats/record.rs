@@ -42,6 +42,7 @@ pub fn with_record<R>(sequence: u64, cycle: &Cycle, read: impl FnOnce(&Value) ->
         (c"global", Flag(cycle.global)),
         (c"cause", cause(cycle.cause)),
         (c"major_by", major_by(cycle.major_by)),
+        (c"partial", Flag(cycle.partial)),
         (c"forced", Flag(cycle.forced)),
         (c"uptime_ns", Number(cycle.uptime_ns)),
         (c"unix_time_ns", Number(cycle.unix_time_ns)),

@@ -116,9 +116,14 @@ impl Tracer<'_> {
     pub fn store_matters(self, parent: Obj, child: Obj) -> bool {
         let heap = self.heap;
         match heap.old.has(child) {
-            true => self.grey.is_marking() && heap.marked.has(parent) && !heap.marked.has(child),
+            true => heap.ranks.needs_bridge(parent, child) || self.must_shade(parent, child),
             false => !self.remembered.parents.has(parent),
         }
+    }
+
+    #[inline(always)]
+    fn must_shade(self, parent: Obj, child: Obj) -> bool {
+        self.grey.is_marking() && self.heap.marked.has(parent) && !self.heap.marked.has(child)
     }
 
     pub fn record_store<H: Host>(self, _: &Locked, host: &H, parent: Obj, child: Obj) {
@@ -127,8 +132,12 @@ impl Tracer<'_> {
         if !heap.occupied.has(parent) || heap.is_garbage(parent) || heap.is_garbage(child) {
             return;
         }
+        heap.ranks.bridge.insert(parent);
         if heap.old.has(child) {
-            return self.shade(child);
+            if self.must_shade(parent, child) {
+                self.shade(child);
+            }
+            return;
         }
         if self.remembered.tables.note_store(host, parent) {
             return;
@@ -162,6 +171,7 @@ impl Tracer<'_> {
     /// A collection has scanned an old parent, some of whose children stay young.
     #[inline(never)]
     pub(super) fn keep_young_edges<H: Host>(self, host: &H, parent: Obj, young_edges: usize) {
+        self.heap.ranks.bridge.insert(parent);
         if self.heap.unprotected.has(parent) || self.remembered.tables.adopt(host, parent) {
             return;
         }

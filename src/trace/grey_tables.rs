@@ -113,8 +113,8 @@ impl<H: Host> Reporter for Scanner<'_, H> {
         self.strong(target);
     }
 
-    fn ambiguous(&self, _: usize) {
-        unreachable!("a table has only exact edges");
+    fn ambiguous(&self, word: usize) {
+        self.walk.ambiguous(word);
     }
 
     /// A young target is the minors' concern, and is marked if they promote it.

@@ -36,6 +36,9 @@ pub struct Grey {
     holders_rechecked: Cell<bool>,
     /// Old objects that have been marked and scanned.
     black: Cell<Amount>,
+    /// In a partial major: the veterans, which count as black; and the indexes of the blocks whose bridges are unscanned.
+    exempt: Cell<Option<Amount>>,
+    unscanned_bridges: Cell<(usize, usize)>,
 }
 
 impl Grey {
@@ -50,6 +53,8 @@ impl Grey {
             holders: ObjectSet::new(&heap.arena),
             holders_rechecked: Cell::new(false),
             black: Cell::default(),
+            exempt: Cell::new(None),
+            unscanned_bridges: Cell::default(),
         }
     }
 
@@ -62,12 +67,21 @@ impl Grey {
         self.black.get()
     }
 
+    /// The veterans, if a partial major is marking.
+    pub fn exempt(&self, _: &Locked) -> Option<Amount> {
+        self.exempt.get()
+    }
+
     /// A minor has scanned and marked what it promoted.
     pub fn note_promoted(&self, _: &Stopped, promoted: Amount) {
         self.black.update(|black| black + promoted);
     }
 
     pub fn for_each(&self, heap: &Heap, mut visit: impl FnMut(Obj)) {
+        let (next, end) = self.unscanned_bridges.get();
+        let bridges = (next..end).filter_map(|index| heap.arena.block(index));
+        let bridges = bridges.flat_map(|id| heap.objects(id, &heap.ranks.bridge));
+        bridges.filter(|&obj| heap.ranks.veteran.has(obj)).for_each(&mut visit);
         self.work.for_each(heap, &mut visit);
         self.tables.for_each_unfinished(visit);
     }
@@ -75,10 +89,12 @@ impl Grey {
 
 impl Tracer<'_> {
     /// The last major has been swept, so no object is marked. Every minor shades the roots from now on.
-    pub fn start_major(self, _: &Stopped) {
+    pub fn start_major(self, _: &Stopped, is_partial: bool) {
         let grey = self.grey;
         grey.marking.store(true, Relaxed);
-        grey.black.take();
+        grey.exempt.set(is_partial.then(|| self.mark_veterans()));
+        grey.black.set(grey.exempt.get().unwrap_or_default());
+        grey.unscanned_bridges.set((0, if is_partial { self.heap.arena.extent() } else { 0 }));
         grey.holders_rechecked.set(false);
         grey.unshaded_anchors.set(grey.anchors.first_block());
     }
@@ -97,6 +113,11 @@ impl Tracer<'_> {
             }
             if !grey.unexamined.is_empty() {
                 self.examine(if budget == Budget::LEAST { 1 } else { EXAMINED_BLOCKS });
+            } else if let (next, end) = grey.unscanned_bridges.get()
+                && let Some(block) = heap.arena.block(next).filter(|_| next < end)
+            {
+                grey.unscanned_bridges.set((next + 1, end));
+                self.scan_bridges(host, block);
             } else if let Some(block) = grey.unshaded_anchors.get() {
                 let shade_if_old = |obj| _ = heap.old.has(obj).then(|| self.shade(obj));
                 grey.unshaded_anchors.set(grey.anchors.visit_block(heap, block, shade_if_old));
@@ -149,9 +170,11 @@ impl Tracer<'_> {
         emptied
     }
 
-    /// Declares the unmarked old objects dead.
-    pub fn end_major(self, _: &Stopped) {
+    /// Declares the unmarked old objects dead. If it `graduates`, the sweep raises the ranks of the rest.
+    pub fn end_major(self, _: &Stopped, graduates: bool) {
         let heap = self.heap;
+        self.grey.exempt.set(None);
+        heap.ranks.graduates.set(graduates);
         let live = if self.grey.marking.swap(false, Relaxed) {
             self.grey.black.get()
         } else {

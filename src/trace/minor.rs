@@ -6,6 +6,9 @@ use crate::host::Host;
 use crate::policy::Promotion;
 use crate::token::Stopped;
 
+/// Old unprotected objects whose prefetch is in flight.
+const UNPROTECTED_AHEAD: usize = 8;
+
 /// What a minor's tracing took. Times are the thread's CPU time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Effort {
@@ -43,10 +46,15 @@ impl Tracer<'_> {
 
         // Old parents go before the roots, for only they promote an unprotected child.
         remembered.tables.scan(heap, host, &walk, |obj| _ = remembered.parents.insert(obj));
-        remembered.parents.drain(heap, |obj| marker.work.push(obj));
+        // Any store may have gone into these unrecorded.
+        let rescan = |obj| {
+            heap.ranks.bridge.insert(obj);
+            marker.work.push(obj);
+        };
+        remembered.parents.drain(heap, rescan);
         remembered.fresh.drain(heap, |obj| {
             remembered.parents.insert(obj);
-            marker.work.push(obj);
+            rescan(obj);
         });
         scanned += walk.drain_work();
         let stores_ns = host.cpu_ns() - started_ns;
@@ -56,12 +64,19 @@ impl Tracer<'_> {
         let polled_ns = host.cpu_ns();
         // An unmarked one may be dead, and must not keep itself alive by shading its children.
         let unshading = Walk::<H, true, false>::new(self, host, &grey.work, tenure);
+        let mut scan = |obj| {
+            scanned += 1;
+            if !SHADE || heap.marked.has(obj) { walk.scan(obj) } else { unshading.scan(obj) }
+        };
+        let (mut waiting, mut turn) = ([None; UNPROTECTED_AHEAD], 0);
         remembered.unprotected.for_each(heap, |obj| {
             if !remembered.stacks.idle.has(obj) {
-                scanned += 1;
-                if !SHADE || heap.marked.has(obj) { walk.scan(obj) } else { unshading.scan(obj) }
+                host.prepare_scan(obj);
+                turn = (turn + 1) % UNPROTECTED_AHEAD;
+                waiting[turn].replace(obj).map(&mut scan);
             }
         });
+        waiting.into_iter().flatten().for_each(scan);
         remembered.young_anchors.retain(heap, |obj| {
             walk.root(obj);
             !heap.old.has(obj)

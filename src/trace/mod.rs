@@ -8,11 +8,14 @@
 //! having just been scanned. And the write barrier shades an old object that is stored into a marked one. So when a
 //! minor has just finished and nothing is grey, every reachable old object is marked.
 //!
+//! A partial major is a sliced one that starts with the veterans marked.
+//!
 //! The state has three owners: a local heap has its [`Remembered`] sets, the major its [`Grey`] set, and the thread
 //! that is collecting a [`Marker`]. A [`Tracer`] brings them together for one piece of work.
 
 mod ageing;
 mod barrier;
+mod bridges;
 mod grey_tables;
 mod major;
 mod minor;

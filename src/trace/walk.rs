@@ -181,7 +181,8 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
         }
         if !self.host.scan_inline(obj, self.pinning, &mut &*self) {
             let postponed = !YOUNG
-                && ((self.too_wide.take() && self.postpone_edges(obj)) || self.tracer.grey.tables.adopt(self.host, obj));
+                && ((self.too_wide.take() && self.postpone_edges(obj))
+                    || self.tracer.grey.tables.adopt(self.host, obj));
             if !postponed {
                 self.scan_by_host(obj);
             }
@@ -203,6 +204,8 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
         }
         if unprotected && self.host.is_stack(obj) {
             self.scanned_stack(obj, OBJECT_WEIGHT + weight);
+        } else if YOUNG && self.parent_is_old.get() && self.host.is_foreign(obj) {
+            self.heap.ranks.bridge.insert(obj);
         }
     }
 
@@ -213,6 +216,9 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
             self.idle_weight.update(|idle| idle + weight);
         }
         let settled = self.parent_is_old.get() && self.young_edges.get() == 0;
+        if settled {
+            self.heap.ranks.bridge.insert(stack);
+        }
         self.tracer.remembered.stacks.scanned(self.host, stack, settled);
     }
 

@@ -10,6 +10,7 @@ struct Recount {
     used: [u64; MAX_CLASSES],
     zombies: [u64; MAX_CLASSES],
     old: Amount,
+    veteran_bytes: u64,
     old_garbage_bytes: u64,
     young_garbage_bytes: u64,
     unprotected: u64,
@@ -35,6 +36,7 @@ pub fn check(tracer: Tracer) -> Result<(), String> {
     same("blocks obtained and not released", obtained - heap.total_released_blocks.get(), heap.held_blocks() as u64)?;
     same("old objects", heap.old_objects.get().objects, found.old.objects)?;
     same("old bytes", heap.old_objects.get().bytes, found.old.bytes)?;
+    same("veterans' bytes", heap.ranks.veterans.get().bytes, found.veteran_bytes)?;
     same("dead old bytes", heap.old_garbage_bytes.get(), found.old_garbage_bytes)?;
     same("dead young bytes", heap.young_garbage_bytes.get(), found.young_garbage_bytes)?;
     same("old unprotected objects", remembered.unprotected_count.get(), found.unprotected)?;
@@ -59,6 +61,7 @@ fn recount(heap: &Heap, tracer: Tracer, id: BlockId, found: &mut Recount) -> Res
     let (occupied, zombies) = (count(heap.occupied.of(id)), count(heap.zombie.of(id)));
     same(format_args!("slots in use at {:#x}", id.start()), heap.block(id).used.get().into(), occupied + zombies)?;
     found.blocks[class.index] += 1;
+    found.veteran_bytes += class.bytes(count(heap.ranks.veteran.of(id)));
     found.used[class.index] += occupied + zombies;
     found.zombies[class.index] += zombies;
     for obj in class.all_slots(id) {
@@ -78,7 +81,9 @@ fn recount(heap: &Heap, tracer: Tracer, id: BlockId, found: &mut Recount) -> Res
 
 fn slot_problem(heap: &Heap, tracer: Tracer, obj: Obj) -> Option<&'static str> {
     let old = heap.old.has(obj);
-    if heap.occupied.has(obj) {
+    if !old && [heap.ranks.veteran, heap.ranks.cohort, heap.ranks.bridge].iter().any(|map| map.has(obj)) {
+        Some("is not old, but has a rank")
+    } else if heap.occupied.has(obj) {
         let lost = old && heap.unprotected.has(obj) && !heap.is_garbage(obj) && !tracer.remembered.unprotected.has(obj);
         let stale_mark =
             heap.marked.has(obj) && !(old && (tracer.grey.is_marking() || heap.has_old_garbage(obj.block())));

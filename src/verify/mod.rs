@@ -122,11 +122,23 @@ impl<H: Host> Retrace<'_, H> {
             "which was found dead: a write barrier is missing, or the reference was not marked"
         } else if strong && is_white && relies_on_barrier.is_some_and(is_black) {
             "which is unmarked, but has already been scanned: a write barrier is missing"
+        } else if relies_on_barrier.is_some_and(|it| self.rank(it) > self.rank(child) && !heap.ranks.bridge.has(it)) {
+            "which is newer, but is not known to partial majors: a write barrier is missing"
         } else {
             return Ok(());
         };
         let parent = parent.map_or("a root".into(), |parent| self.name(parent));
         Err(format!("{parent} refers {}to {}, {problem}", if strong { "" } else { "weakly " }, self.name(child)))
+    }
+
+    /// From 0 for a young object to 3 for a veteran, as it will be once its block has been swept.
+    fn rank(&self, obj: Obj) -> u8 {
+        let Heap { old, ranks, .. } = self.heap;
+        let is_rising = old.has(obj) && ranks.graduates.get() && self.heap.has_old_garbage(obj.block());
+        match ranks.veteran.has(obj) {
+            true => 3,
+            false => u8::from(old.has(obj)) + u8::from(ranks.cohort.has(obj)) + u8::from(is_rising),
+        }
     }
 
     fn name(&self, obj: Obj) -> String {

@@ -10,6 +10,7 @@ mod compaction;
 mod faults;
 mod neighbours;
 mod pacing;
+mod partials;
 mod policy;
 mod programs;
 mod promises;

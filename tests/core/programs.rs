@@ -38,6 +38,7 @@ enum Action {
     /// Another mutator takes the lock while the next pause waits for it to stop.
     Intrude,
     StartMajor,
+    StartPartial,
     Full,
     Finish,
     Compact,
@@ -72,7 +73,9 @@ const MUTATION: Mix = &[
     (2, Finalize),
     (2, Check),
 ];
-const SLICES: Mix = &[(60, Step), (10, Minor), (4, StartMajor), (6, Intrude), (3, FillNursery)];
+const SLICES: Mix = &[(60, Step), (10, Minor), (4, StartMajor), (4, StartPartial), (6, Intrude), (3, FillNursery)];
+/// Majors follow one another quickly, so that objects of every rank are about.
+const RANKS: Mix = &[(20, Step), (10, Minor), (4, FillNursery), (12, StartPartial), (10, Finish), (1, Full)];
 const EVERYTHING: Mix = &[
     (2, Resize),
     (4, Malloc),
@@ -82,6 +85,7 @@ const EVERYTHING: Mix = &[
     (4, FillNursery),
     (4, Intrude),
     (3, StartMajor),
+    (4, StartPartial),
     (1, Full),
     (1, Finish),
     (1, Compact),
@@ -165,6 +169,7 @@ impl Program {
             inline: !stack && !table && !self.one_in(3),
             container,
             table,
+            foreign: !container && !stack && !table && self.one_in(8),
             protected: !stack && !self.one_in(8),
             stack,
             movable: !self.one_in(10),
@@ -320,8 +325,9 @@ impl Program {
             Minor => world.request(false, coin, count % 2 == 0),
             FillNursery => world.automatic_minor(),
             Intrude => self.intrude()?,
-            StartMajor if world.gc.major.grey.is_marking() => {}
+            StartMajor | StartPartial if world.gc.major.grey.is_marking() => {}
             StartMajor => world.request(true, count % 8 == 0, false),
+            StartPartial => world.open_partial(),
             Full => {
                 world.graph().lists[0].take();
                 world.full();
@@ -369,6 +375,13 @@ proptest! {
     fn stores_and_minors_between_the_smallest_slices(actions in actions(SLICES)) {
         let world = World::new();
         world.configure(|settings| settings.torture.slices = true);
+        run(world, actions);
+    }
+
+    #[test]
+    fn stores_between_objects_of_every_rank(slices: bool, random: bool, actions in actions(RANKS)) {
+        let world = World::new();
+        world.configure(|settings| (settings.torture.slices, settings.torture.random) = (slices, random));
         run(world, actions);
     }
 

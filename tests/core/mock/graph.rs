@@ -59,6 +59,8 @@ pub struct Spec {
     pub container: bool,
     /// Its fields after the first are the entries of a weak table.
     pub table: bool,
+    /// It is an extension's.
+    pub foreign: bool,
     pub protected: bool,
     /// It can be sealed while it is unprotected and not running.
     pub stack: bool,
@@ -75,6 +77,7 @@ impl Spec {
         inline: true,
         container: false,
         table: false,
+        foreign: false,
         protected: true,
         stack: false,
         movable: true,

@@ -63,6 +63,7 @@ pub struct Mock {
     audit_is_due: Cell<bool>,
     events: [Cell<u64>; 5],
     pub markings: Cell<u64>,
+    pub whole_markings: Cell<u64>,
     pub scans: Cell<u64>,
     /// Edges of the objects that were not scanned inline.
     pub edges: Cell<u64>,
@@ -338,7 +339,8 @@ unsafe impl Host for Mock {
         self.reported(&self.graph.node_at(holder)).iter().for_each(|fields| self.report(fields, reporter));
     }
 
-    fn marking_finished(&self, _major_ends: bool) {
+    fn marking_finished(&self, is_whole: bool) {
+        self.whole_markings.update(|count| count + u64::from(is_whole));
         self.markings.update(|count| count + 1);
     }
 
@@ -349,6 +351,10 @@ unsafe impl Host for Mock {
 
     fn may_restore_edge(&self, _: Obj) -> bool {
         false
+    }
+
+    fn is_foreign(&self, obj: Obj) -> bool {
+        slot::tag(obj) == slot::NODE && self.graph.node_at(obj).spec.foreign
     }
 
     fn weak_table(&self, obj: Obj) -> Option<WeakTable> {

@@ -10,8 +10,8 @@ use tally::collector::{Collector, Request};
 use tally::compact::Compaction;
 use tally::config::{MemoryLimit, Settings, Tuning};
 use tally::host::Event;
-use tally::policy::{Promotion, Tenure};
-use tally::stats::cycle::Cause;
+use tally::policy::{Promotion, Start, Tenure};
+use tally::stats::cycle::{Cause, MajorBy};
 use tally::stats::views::{HeapStat, State as Phase};
 use tally::token::{Safepoint, Stopped};
 use tally::units::Obj;
@@ -379,6 +379,12 @@ impl World {
         self.configure(|settings| settings.torture.slices = true);
         self.request(true, false, false);
         assert!(self.gc.major.grey.is_marking());
+    }
+
+    /// Finishes any collection that is open, and starts a partial major.
+    pub fn open_partial(&self) {
+        self.gc.finish_cycles(&self.at);
+        self.gc.start_major(&self.at, Start { is_partial: true, ..Start::whole(Cause::Capi, MajorBy::Oldgen) });
     }
 
     /// Lets the collector do what is due at one checkpoint.

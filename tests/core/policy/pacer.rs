@@ -1,5 +1,5 @@
 use tally::config::Tuning;
-use tally::policy::{Footprint, Major, Moment, Pacer};
+use tally::policy::{Deaths, Footprint, Major, Moment, Pacer};
 use tally::stats::cycle::MajorBy;
 
 use crate::mock::{MB, MS, SECOND};
@@ -51,7 +51,8 @@ impl Trace {
             unprotected: 0,
             growth,
             change: self.live as i64 - self.pacer.live().slots as i64,
-            dead_growth: self.garbage.min(growth),
+            deaths: Deaths { recent: self.garbage.min(growth), ..Deaths::default() },
+            ..Major::default()
         };
         (self.now_ns, self.garbage, self.majors) = (self.now_ns + cost_ns, 0, self.majors + 1);
         self.pacer.ended(self.now(), major);

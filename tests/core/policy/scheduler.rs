@@ -47,7 +47,13 @@ impl Model {
             pace: setup.pace,
             done: Done::default(),
             young: YoungState { filled: 0.0, cause: Cause::Newobj, filling: 0.0, unswept: 0, queued: 0, queued_ns: 0 },
-            major: MajorState::Closed { due: MajorBy::None, urgent: MajorBy::None, mark_ns: setup.mark_ns },
+            major: MajorState::Closed {
+                due: MajorBy::None,
+                urgent: MajorBy::None,
+                mark_ns: setup.mark_ns,
+                partial_ns: None,
+            },
+            incoming: 0,
             needs_room: false,
             rested_ns: 0,
             surplus: 0,
@@ -220,7 +226,7 @@ proptest! {
     fn only_a_heap_that_is_quick_to_mark_is_marked_in_one_pause(setup in setups(), target_ns in MS..20 * MS) {
         let pace = Pace { step: StepSize::Timed { target_ns }, allows_majors: true, allows_slices: true };
         let is_full = |mark_ns| {
-            let major = MajorState::Closed { due: MajorBy::None, urgent: MajorBy::Oldgen, mark_ns };
+            let major = MajorState::Closed { due: MajorBy::None, urgent: MajorBy::Oldgen, mark_ns, partial_ns: None };
             matches!(policy::next(&State { major, pace, ..Model::new(setup).state }, 0), Some(Step::Full { .. }))
         };
         prop_assert!(is_full(target_ns / 8) && !is_full(target_ns + 1));

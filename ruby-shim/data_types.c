@@ -1,4 +1,4 @@
-/* Finds the table inside a WeakMap or a WeakKeyMap. Their types are private to Ruby, and do not exist yet at boot. */
+/* Tells data objects apart by their types, which are private to Ruby and do not exist yet at boot. */
 #define _GNU_SOURCE 1
 #include "shim.h"
 
@@ -9,18 +9,25 @@
 static uintptr_t image_start = UINTPTR_MAX;
 
 void
-weak_maps_init(void)
+data_types_init(void)
 {
     Dl_info image;
     if (dladdr(&rb_cObject, &image)) image_start = (uintptr_t)image.dli_fbase;
 }
 
+bool
+shim_is_foreign(VALUE obj)
+{
+    if (!RTYPEDDATA_P(obj)) return true;
+    uintptr_t type = (uintptr_t)RTYPEDDATA_TYPE(obj);
+    return type < image_start || type >= (uintptr_t)&rb_cObject;
+}
+
 st_table *
 shim_weak_map_table(VALUE obj)
 {
-    if (!RTYPEDDATA_P(obj)) return NULL;
+    if (shim_is_foreign(obj)) return NULL;
     const rb_data_type_t *type = RTYPEDDATA_TYPE(obj);
-    if ((uintptr_t)type < image_start || (uintptr_t)type >= (uintptr_t)&rb_cObject) return NULL;
     if (strcmp(type->wrap_struct_name, "weakmap") != 0 && strcmp(type->wrap_struct_name, "weakkeymap") != 0) return NULL;
 
     st_table **data = RTYPEDDATA_GET_DATA(obj);

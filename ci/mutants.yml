@@ -391,6 +391,11 @@ tell the host that a partial major was whole:
   from: "major_ends && !gc.major.is_partial(world)"
   to: "major_ends"
   tests: "partials::"
+give room to what survives one minor whenever it comes:
+  file: src/policy/in_flight.rs
+  from: "credit.min(self.credit)"
+  to: "credit"
+  tests: "policy::nursery"
 recycle a buffer that is too small:
   file: src/alloc/recycler.rs
   from: "self.list_for[bytes.div_ceil(WORD)].load(Relaxed));\n        let list"

@@ -507,6 +507,7 @@ typedef struct TallySample {
 
 typedef struct TallyGeometry {
   size_t page_bytes;
+  size_t chunk_pages;
   size_t bitmap_bytes;
   size_t classes;
   const uint16_t *slot_sizes;

@@ -77,9 +77,11 @@ pub unsafe trait Host {
     fn now_ns(&self) -> u64;
     /// The calling thread's CPU time. Called at any moment.
     fn cpu_ns(&self) -> u64;
-    /// The CPU time of all threads. Called at any moment, as are the next three.
+    /// The CPU time of all threads. Called at any moment, as are the next four.
     fn process_cpu_ns(&self) -> u64;
     fn resident(&self) -> Option<Resident>;
+    /// The process's page faults so far. It is far cheaper to ask for than what is resident, which cannot rise without any.
+    fn page_faults(&self) -> u64;
     fn descriptor_is_open(&self, number: u64) -> bool;
     fn descriptor_limit(&self) -> u64;
 

@@ -12,7 +12,7 @@ use crate::host::Host;
 use crate::os::cgroup::Membership;
 use crate::os::top_guard::TopGuard;
 use crate::os::trim::{DeadBuffers, Trimmer};
-use crate::policy::{Gauge, Limit, Pacer, Reading, Scavenger, Tripwire};
+use crate::policy::{Gauge, Limit, Pacer, Precedent, Reading, Scavenger, Tripwire};
 use crate::token::{Guarded, Locked};
 use crate::units::{BLOCK_BYTES, Natives};
 
@@ -22,6 +22,9 @@ pub const CALM_NS: u64 = 20_000_000;
 pub const ALERT_NS: u64 = 2_000_000;
 /// While native objects take no more memory, the wait grows to this part of the time for which that has been so.
 const FLAT_PARTS: u64 = 16;
+/// A measurement lasts this long if there have been fewer page faults than this since, for memory can then only have fallen.
+const STILL_NS: u64 = 200_000_000;
+const FEW_FAULTS: u64 = 64;
 /// How often the limit is read: when it is pressing, when it is not, and when there is none. A cgroup's files take tens
 /// of microseconds.
 const READING_NS: [u64; 3] = [10_000_000, 50_000_000, 1_000_000_000];
@@ -52,6 +55,9 @@ pub struct Memory {
     measured: Cell<Option<(u64, u64)>>,
     /// When that was last found to have risen.
     rose_ns: Cell<u64>,
+    /// The page faults as at that measurement, and when they were last looked at.
+    faults: Cell<u64>,
+    looked_ns: Cell<u64>,
     tripwire: Cell<Tripwire>,
     /// False once it has tripped, until finalizers have had time to close what the minor found.
     armed: Cell<bool>,
@@ -81,6 +87,8 @@ impl Memory {
             gauge: Guarded::default(),
             measured: Cell::new(None),
             rose_ns: Cell::new(now_ns),
+            faults: Cell::new(0),
+            looked_ns: Cell::new(0),
             tripwire: Cell::default(),
             armed: Cell::new(false),
             limit: Guarded::default(),
@@ -111,6 +119,14 @@ impl Memory {
         self.measured.get().is_none_or(|(then_ns, _)| now_ns >= then_ns + age_ns)
     }
 
+    /// Whether memory should be measured, if a rise is to be known within `age_ns`.
+    pub fn may_have_risen(&self, lock: &Locked, host: &impl Host, now_ns: u64, age_ns: u64) -> bool {
+        self.is_stale(lock, now_ns, age_ns) && now_ns >= self.looked_ns.get() + age_ns && {
+            self.looked_ns.set(now_ns);
+            self.is_stale(lock, now_ns, STILL_NS) || host.page_faults().abs_diff(self.faults.get()) >= FEW_FAULTS
+        }
+    }
+
     /// How old a measurement may be while native objects are being made.
     pub fn alert_ns(&self, _: &Locked, now_ns: u64) -> u64 {
         (now_ns.saturating_sub(self.rose_ns.get()) / FLAT_PARTS).clamp(ALERT_NS, CALM_NS / 2)
@@ -122,6 +138,7 @@ impl Memory {
         if self.known_trims.replace(trims) != trims {
             self.gauge.write(lock).trimmed();
         }
+        self.faults.set(host.page_faults());
         let (resident, before) = (host.resident(), self.resident_bytes(lock));
         let blocks = (heap.held_blocks() + heap.arena.blocks_ahead()) as u64;
         let level = match resident {
@@ -141,10 +158,10 @@ impl Memory {
     }
 
     /// Returns by how much the old generation has been measured to grow since the nursery before.
-    pub fn nursery_ended(&self, lock: &Locked, counted: u64, unseen_limit: u64) -> u64 {
+    pub fn nursery_ended(&self, lock: &Locked, counted: u64, unseen_limit: u64, precedent: Precedent) -> u64 {
         let mut gauge = self.gauge.write(lock);
         let before = gauge.measured_growth();
-        gauge.nursery_ended(counted, unseen_limit);
+        gauge.nursery_ended(counted, unseen_limit, precedent);
         gauge.measured_growth().saturating_sub(before)
     }
 

@@ -5,7 +5,6 @@
 #include "stat_keys.h"
 
 #define NS_PER_MS 1000000
-#define PAGES_PER_CHUNK 32
 
 enum source { FROM_NOTHING = 0, FROM_COUNTS = 1, FROM_HEAP = 2, FROM_PAUSES = 4 };
 
@@ -93,7 +92,8 @@ collections(const TallyCounts *counts)
 static uint64_t
 chunks(const TallyHeapStat *heap)
 {
-    return (heap->heap_sorted_length + PAGES_PER_CHUNK - 1) / PAGES_PER_CHUNK;
+    size_t pages = tally_geometry().chunk_pages;
+    return (heap->heap_sorted_length + pages - 1) / pages;
 }
 
 #define HEAP_CASE(name) case KEY_##name: return r->heap.name;

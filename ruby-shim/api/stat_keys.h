@@ -29,7 +29,7 @@
     X(read_barrier_faults, NOTHING, 0) \
     X(page_pool_arenas, HEAP, chunks(&r->heap)) \
     X(page_pool_arenas_freed, NOTHING, 0) \
-    X(page_pool_total_pages, HEAP, chunks(&r->heap) * PAGES_PER_CHUNK) \
+    X(page_pool_total_pages, HEAP, chunks(&r->heap) * tally_geometry().chunk_pages) \
     X(page_pool_discarded_pages, HEAP, r->heap.heap_sorted_length - r->heap.heap_allocated_pages) \
     X(pause_count, PAUSES, r->pauses.count) \
     X(pause_total_ns, PAUSES, r->pauses.total_ns) \

@@ -145,9 +145,10 @@ impl<H: Host> Collector<H> {
 
         let mut done = Done::default();
         let state = loop {
-            let young = self.young_size(at).total() + visit.incoming;
-            self.major.bill(at, young, self.pending_growth(at, young));
-            let state = self.state(at, &visit, done, now_ns);
+            let young = self.young_size(at);
+            let bytes = young.total() + visit.incoming;
+            self.major.bill(at, bytes, self.pending_growth(at, bytes));
+            let state = self.state_with(at, &visit, young, done, now_ns);
             let Some(step) = policy::next(&state, now_ns) else { break state };
             self.take_step(at, step, &visit, was_quiet);
             done.note(step);
@@ -191,7 +192,7 @@ impl<H: Host> Collector<H> {
         loop {
             let now_ns = self.host.now_ns();
             self.look_outside(at, now_ns, CALM_NS);
-            match policy::next(&self.state(at, &visit, Done::default(), now_ns), now_ns) {
+            match policy::next(&self.state(at, &visit, now_ns), now_ns) {
                 Some(step) if now_ns < until_ns => self.take_step(at, step, &visit, false),
                 step => {
                     self.review_waking(at);
@@ -242,7 +243,8 @@ impl<H: Host> Collector<H> {
         };
         // Ending a major takes a minor, and one that comes before the nursery is full is an extra.
         let waits_for_minor = matches!(self.major.phase(at), Phase::Marking { drained: true, .. });
-        let cost_ns = cost_ns + if waits_for_minor { PATIENCE_FOR_MINOR * self.local.harvest(at).cost_ns } else { 0 };
+        let cost_ns =
+            cost_ns + if waits_for_minor { PATIENCE_FOR_MINOR * self.local.harvest(at).precedent.cost_ns } else { 0 };
         let torture = self.settings(at).torture;
         let rest_ns = if torture.slices || torture.counted { 0 } else { self.host.now_ns() + REST_PER_COST * cost_ns };
         self.checkpoints.rested_ns.set(rest_ns);

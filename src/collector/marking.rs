@@ -205,7 +205,7 @@ impl<H: Host> Pause<'_, H> {
             memory.guard_top(world);
         }
         // Growth that no account has is owed for like any other (bound 1).
-        let measured = memory.nursery_ended(world, counted, local.unseen_limit(world));
+        let measured = memory.nursery_ended(world, counted, local.unseen_limit(world), local.harvest(world).precedent);
         gc.major.spend(world, measured.saturating_sub(local.harvest(world).promoted.malloc));
         gc.major.note_young_malloc(world, counted);
         gc.major.nursery_ended(world);

@@ -39,7 +39,7 @@ impl<H: Host> Collector<H> {
         self.memory.observe(lock, now_ns, &self.heap, self.net_malloc());
         if self.memory.reading_is_due(lock, now_ns) {
             self.outside(lock, || self.read_limit(lock));
-        } else if self.memory.is_stale(lock, now_ns, age_ns) {
+        } else if self.memory.may_have_risen(lock, &self.host, now_ns, age_ns) {
             self.outside(lock, || self.measure(lock, 0));
         }
     }

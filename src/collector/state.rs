@@ -71,14 +71,19 @@ impl<H: Host> Collector<H> {
         self.heap.spent_bytes.get() >= BLOCK_BYTES as u64
     }
 
-    pub(super) fn state(&self, lock: &Locked, visit: &Visit, done: Done, now_ns: u64) -> State {
+    /// As a visit finds it, before any step.
+    pub(super) fn state(&self, lock: &Locked, visit: &Visit, now_ns: u64) -> State {
+        self.state_with(lock, visit, self.young_size(lock), Done::default(), now_ns)
+    }
+
+    pub(super) fn state_with(&self, lock: &Locked, visit: &Visit, young: Footprint, done: Done, now_ns: u64) -> State {
         let settings = self.settings(lock);
         let step = match settings.torture {
             torture if torture.slices => StepSize::Least,
             torture if torture.counted => StepSize::Counted,
             _ => StepSize::Timed { target_ns: settings.pause_target.as_nanos() as u64 },
         };
-        let (young, allows_slices) = (self.young_size(lock), !settings.safe && !settings.auto_compact);
+        let allows_slices = !settings.safe && !settings.auto_compact;
         State {
             occasion: visit.occasion,
             pace: Pace { step, allows_majors: settings.allow_full_mark, allows_slices },

@@ -4,7 +4,7 @@ use super::Collector;
 use super::state::Visit;
 use crate::host::Host;
 use crate::memory::CALM_NS;
-use crate::policy::{self, Done, Occasion, State, WAKE_NS};
+use crate::policy::{self, Occasion, State, WAKE_NS};
 use crate::stats::cycle::MajorBy;
 use crate::token::{Locked, Safepoint};
 use crate::units::BLOCK_BYTES;
@@ -19,7 +19,7 @@ impl<H: Host> Collector<H> {
             self.look_outside(at, now.ns, CALM_NS);
             let is_hopeful = self.hopes_for_memory(at);
             if self.idleness.write(at).woken(now, is_hopeful)
-                && let Some(step) = policy::next(&self.state(at, &visit, Done::default(), now.ns), now.ns)
+                && let Some(step) = policy::next(&self.state(at, &visit, now.ns), now.ns)
             {
                 self.take_step(at, step, &visit, true);
                 stepped = true;
@@ -30,7 +30,7 @@ impl<H: Host> Collector<H> {
         if self.host.collections_forbidden() {
             self.wait_until_allowed(at);
         } else {
-            self.ask_to_be_woken(at, &self.state(at, &visit, Done::default(), now.ns), 0, now.ns);
+            self.ask_to_be_woken(at, &self.state(at, &visit, now.ns), 0, now.ns);
         }
         self.idleness.write(at).left(now, cost_ns, stepped)
     }
@@ -84,6 +84,6 @@ impl<H: Host> Collector<H> {
     /// After a collection that the program asked for, which may be the last thing that it does for a while.
     pub(super) fn review_waking(&self, lock: &Locked) {
         let now_ns = self.host.now_ns();
-        self.ask_to_be_woken(lock, &self.state(lock, &Visit::new(Occasion::Poll), Done::default(), now_ns), 0, now_ns);
+        self.ask_to_be_woken(lock, &self.state(lock, &Visit::new(Occasion::Poll), now_ns), 0, now_ns);
     }
 }

@@ -21,7 +21,7 @@ const STAGGER: usize = BLOCK_BYTES;
 /// Blocks' worth of room for that, and for aligning each region.
 const SLACK: usize = 128;
 /// 2 MiB, and aligned to that, as a huge page is.
-const CHUNK_BLOCKS: usize = huge_pages::BYTES / BLOCK_BYTES;
+pub const CHUNK_BLOCKS: usize = huge_pages::BYTES / BLOCK_BYTES;
 /// From this size on the heap grows by huge pages. One that is hardly used then adds at most a sixteenth.
 const HUGE_FROM_BLOCKS: usize = 16 * CHUNK_BLOCKS;
 /// Under `ulimit -v`, the heap stops growing this far short of the limit. It never gives addresses back, and a

@@ -20,7 +20,7 @@ mod table;
 
 use std::cell::Cell;
 
-pub use arena::Arena;
+pub use arena::{Arena, CHUNK_BLOCKS};
 pub use block::{Block, Place};
 pub use class::SizeClass;
 pub use ranks::Ranks;

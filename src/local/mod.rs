@@ -12,7 +12,7 @@ pub use stores::Stores;
 
 use crate::config::Tuning;
 use crate::heap::Heap;
-use crate::policy::{Footprint, Minor, Nursery, Prices, Promoter, Tenure};
+use crate::policy::{Footprint, Minor, Nursery, Precedent, Prices, Promoter, Tenure};
 use crate::stats::cycle::Kind;
 use crate::token::{Guarded, Locked, Stopped};
 use crate::trace::{Census, Remembered};
@@ -39,8 +39,7 @@ pub struct Harvest {
     pub survivors: Amount,
     /// The process's CPU time when it ended.
     pub cpu_ns: u64,
-    /// What the last automatic minor's marking took.
-    pub cost_ns: u64,
+    pub precedent: Precedent,
 }
 
 impl Harvest {
@@ -121,7 +120,8 @@ impl Local {
     /// That collection has aged the survivors, and queued the rest.
     pub fn start_sweep(&self, _: &Stopped, census: &Census, sweep: YoungSweep) {
         let promoted = Footprint { slots: census.promoted.bytes, ..self.harvest.get().promoted };
-        self.harvest.update(|harvest| Harvest { promoted, survivors: census.aged, ..harvest });
+        let precedent = Precedent { deaths: census.deaths, ..self.harvest.get().precedent };
+        self.harvest.update(|harvest| Harvest { promoted, precedent, survivors: census.aged, ..harvest });
         self.sweep.set(Some(sweep));
     }
 
@@ -134,7 +134,7 @@ impl Local {
     }
 
     pub fn note_cost(&self, _: &Stopped, cost_ns: u64) {
-        self.harvest.update(|harvest| Harvest { cost_ns, ..harvest });
+        self.harvest.update(|harvest| Harvest { precedent: Precedent { cost_ns, ..harvest.precedent }, ..harvest });
     }
 
     /// Learns from a minor that followed a whole nursery.

@@ -132,3 +132,13 @@ pub fn resident() -> Option<Resident> {
     let (all, shared) = (bytes.next()?? * page_bytes() as u64, bytes.next()?? * page_bytes() as u64);
     Some(Resident { all, anonymous: all.saturating_sub(shared) })
 }
+
+pub fn page_faults() -> u64 {
+    // SAFETY: `rusage` is all integers, and this call, which cannot fail, only fills it in.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed::<libc::rusage>();
+        libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
+        usage
+    };
+    (usage.ru_minflt + usage.ru_majflt) as u64
+}

@@ -4,7 +4,7 @@
 //! changes in their account are used, and the *level* is resident memory less the heap's blocks. Growth of that level
 //! brings on minors and majors just as counted growth does.
 
-use super::natives::Weights;
+use super::natives::{Precedent, Weights};
 use super::{MB, scale, share};
 use crate::units::Natives;
 
@@ -108,9 +108,9 @@ impl Gauge {
     }
 
     /// A collection has ended a nursery that had `counted` bytes of net malloc, and was allowed `limit` of unseen memory.
-    pub fn nursery_ended(&mut self, counted: u64, limit: u64) {
+    pub fn nursery_ended(&mut self, counted: u64, limit: u64, before: Precedent) {
         let new_high = self.young_high.saturating_sub(self.earlier_high.unwrap_or(self.young_low));
-        self.weights.learn(new_high.saturating_sub(counted), limit);
+        self.weights.learn(new_high.saturating_sub(counted), limit, before);
         // One nursery's buffers stay resident as holes.
         self.old_growth = self.young_low.saturating_sub(self.old_low.unwrap_or(0) + 2 * limit + counted);
         self.earlier_high = Some(self.young_high);

@@ -33,6 +33,7 @@ pub use descriptors::Tripwire;
 pub use gauge::Gauge;
 pub use idleness::{Idleness, WAKE_NS};
 pub use limit::{Limit, Reading};
+pub use natives::Precedent;
 pub use nursery::{Minor, Nursery};
 pub use pacer::{Footprint, Major, Moment, Pacer, Prices};
 pub use partials::Deaths;

@@ -4,12 +4,24 @@
 //! nursery would be longer than the last. So a new high that the account does not explain is put down to the native
 //! objects of that nursery, and later nurseries have no more of those classes.
 
+use super::MS;
 use crate::units::{NATIVE_GROUPS, Natives};
 
 /// Minors without such a high after which the weights fall by a third, to learn whether they still hold. Each time
 /// that they do, the next wait is four times as long. So the level creeps up only by the logarithm of the time.
 const FIRST_PATIENCE: u64 = 16;
 const MOST_PATIENCE: u64 = 4096;
+/// A minor counts once for each time that it takes this long, since weights that are wrong then cost more (bound 3).
+const USUAL_MINOR_NS: u64 = 2 * MS;
+
+/// What the collection before came to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Precedent {
+    /// That of the last automatic minor's marking.
+    pub cost_ns: u64,
+    /// Young objects that it found dead.
+    pub deaths: u64,
+}
 
 pub struct Weights {
     /// For each group of classes: this nursery's objects, and the bytes of one.
@@ -40,17 +52,19 @@ impl Weights {
     }
 
     /// A nursery that was allowed `limit` has ended, `unexplained` higher than the one before.
-    pub fn learn(&mut self, unexplained: u64, limit: u64) {
+    pub fn learn(&mut self, unexplained: u64, limit: u64, before: Precedent) {
         let natives: u64 = self.counts.iter().sum();
-        self.calm_minors += 1;
+        self.calm_minors += (before.cost_ns / USUAL_MINOR_NS).max(1);
         if unexplained >= limit / 4 && natives > 0 {
             if self.calm_minors > self.patience && self.total > 0 {
                 self.patience = (4 * self.patience).min(MOST_PATIENCE);
             }
             self.calm_minors = 0;
             // The next nursery has a few less, and so fits in what this one leaves. Objects that last make a new high
-            // however few they are, so weights that ended a nursery rise only to what it shows.
-            let most = if self.total >= limit { self.total.max(unexplained + unexplained / 8) } else { u64::MAX };
+            // however few they are, so weights that ended a nursery rise only to what it shows. They fall to that
+            // too if next to nothing had died, for then no room was used again.
+            let kept = if 8 * before.deaths < natives { 0 } else { self.total };
+            let most = if self.total >= limit { kept.max(unexplained + unexplained / 8) } else { u64::MAX };
             for (bytes, _) in self.bytes.iter_mut().zip(self.counts).filter(|&(_, count)| count > 0) {
                 *bytes = (limit + limit / 8).min(most).div_ceil(natives);
             }

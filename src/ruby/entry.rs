@@ -160,9 +160,16 @@ extern "C" fn rb_gc_impl_location(space: &Space, value: usize) -> usize {
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_writebarrier(space: &Space, parent: Obj, child: usize) {
+    if space.collector.heap.old.has(parent) {
+        store_into_old(space, parent, child);
+    }
+}
+
+/// Apart, so that the usual store, into a young object, saves no registers.
+#[inline(never)]
+extern "C" fn store_into_old(space: &Space, parent: Obj, child: usize) {
     // The VM also stores its static call caches through the barrier.
-    if space.collector.heap.old.has(parent)
-        && let Some(child) = space.heap_object(child)
+    if let Some(child) = space.heap_object(child)
         && space.collector.tracer().store_matters(parent, child)
     {
         space.collector.local.stores.begin();

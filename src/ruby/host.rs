@@ -159,6 +159,10 @@ unsafe impl Host for Ruby {
         memory::resident()
     }
 
+    fn page_faults(&self) -> u64 {
+        memory::page_faults()
+    }
+
     fn descriptor_is_open(&self, number: u64) -> bool {
         descriptors::is_open(number)
     }

@@ -84,6 +84,7 @@ pub fn buffer_words(obj: Obj) -> Range<usize> {
         vm::RUBY_T_ARRAY if header & (SHARED | ARRAY_EMBEDDED) == 0 => 4..5,
         vm::RUBY_T_HASH if header & HASH_HAS_TABLE != 0 => HASH_BODY..HASH_BODY + size_of::<vm::st_table>() / 8,
         vm::RUBY_T_STRING | vm::RUBY_T_ARRAY | vm::RUBY_T_HASH | vm::RUBY_T_FLOAT | vm::RUBY_T_ZOMBIE => 0..0,
+        vm::RUBY_T_STRUCT if (header >> 13) & 127 != 0 => 0..0,
         vm::RUBY_T_OBJECT => 2..3,
         vm::RUBY_T_DATA => 2..12,
         _ => 1..5,

@@ -9,12 +9,14 @@ use super::{Space, abi, crash, entry, profile, vm};
 use crate::alloc::Cache;
 use crate::collector::{Collector, Page, Request};
 use crate::compact::Compaction;
+use crate::heap::CHUNK_BLOCKS;
 use crate::stats::cycle::Cause;
 use crate::units::{BLOCK_BYTES, Obj, WORDS};
 
 #[repr(C)]
 pub struct Geometry {
     pub page_bytes: usize,
+    pub chunk_pages: usize,
     pub bitmap_bytes: usize,
     pub classes: usize,
     pub slot_sizes: *const u16,
@@ -23,7 +25,13 @@ pub struct Geometry {
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_geometry() -> Geometry {
     let sizes: &'static [u16] = &abi::SLOT_SIZES;
-    Geometry { page_bytes: BLOCK_BYTES, bitmap_bytes: WORDS * 8, classes: sizes.len(), slot_sizes: sizes.as_ptr() }
+    Geometry {
+        page_bytes: BLOCK_BYTES,
+        chunk_pages: CHUNK_BLOCKS,
+        bitmap_bytes: WORDS * 8,
+        classes: sizes.len(),
+        slot_sizes: sizes.as_ptr(),
+    }
 }
 
 /// Null if there is no address space.

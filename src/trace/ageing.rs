@@ -12,6 +12,7 @@ pub struct Census {
     pub aged: Amount,
     /// Survivors, promoted or not, that had survived before.
     pub second_survivors: u64,
+    pub deaths: u64,
     pub blocks: u64,
 }
 
@@ -42,6 +43,7 @@ pub fn age(_: &Stopped, heap: &Heap, major_ends: bool) -> Census {
         let class = heap.class_of(id);
         census.promoted = census.promoted + class.amount(promoted);
         census.aged = census.aged + class.amount(survivors);
+        census.deaths += dead;
         census.blocks += 1;
         heap.young_garbage_bytes.update(|bytes| bytes + class.bytes(dead));
         if dead > 0 || (major_ends && survivors > 0) {

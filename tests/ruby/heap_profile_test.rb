@@ -35,16 +35,29 @@ class HeapProfileTest < TallyTest
                  made_by(:make_text, GC::Tally.heap_profile).max_by(&:bytes).labels)
   end
 
-  scenario "with every allocation sampled, the counts are exact through compaction", env: EVERY do
-    sums = -> { points.then { |samples| [samples.sum(&:allocated_objects), samples.sum(&:objects)] } }
-    aside { KEPT.concat(make_points(1000).each_slice(4).map(&:first)) }
-    GC.start
-    assert_equal [1000, 250], sums.call
+  # The harness alone makes more objects than there may be samples, so this needs a bare process.
+  EXACT = <<~RUBY
+    Point = Struct.new(:x)
+    def make_points = Array.new(1000) { |x| Point.new(x) }.each_slice(4).map(&:first)
+    kept = []
+    Thread.new { kept.concat(make_points).size }.join
+    GC::Tally.heap_profile("0")
     GC.verify_compaction_references
-    assert_equal [1000, 250], sums.call
-    KEPT.clear
-    GC.start
-    assert_equal [1000, 0], sums.call
+    GC::Tally.heap_profile("1")
+    kept.clear
+    GC::Tally.heap_profile("2")
+  RUBY
+
+  def test_with_every_allocation_sampled_the_counts_are_exact_through_compaction
+    needs_tally
+    sums = Child.run("-e", EXACT, env: EVERY) do |child, dir|
+      assert_predicate child, :success?, child.to_s
+      Array.new(3) do |index|
+        samples = Pprof.samples(File.binread("#{dir}/#{index}")).select { _1.labels["class"] == "Point" }
+        [samples.sum(&:allocated_objects), samples.sum(&:objects)]
+      end
+    end
+    assert_equal [[1000, 250], [1000, 250], [1000, 0]], sums
   end
 
   scenario "samples are followed through compaction until they die", env: ON.merge(TALLY_PROFILE_PERIOD: "8K") do

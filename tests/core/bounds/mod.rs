@@ -3,6 +3,7 @@
 mod drift;
 mod limit;
 mod nursery;
+mod partials;
 mod traces;
 mod unseen;
 

@@ -217,6 +217,11 @@ unsafe impl Host for Mock {
         (!self.is_unmeasurable.get()).then(|| self.footprint())
     }
 
+    /// Enough of a model: it changes as the footprint does.
+    fn page_faults(&self) -> u64 {
+        self.footprint().all / 4096
+    }
+
     fn descriptor_is_open(&self, number: u64) -> bool {
         number < self.descriptors.get()
     }

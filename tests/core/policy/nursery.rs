@@ -165,3 +165,25 @@ fn no_setting_makes_it_absurd() {
         }
     }
 }
+
+#[test]
+fn objects_that_survive_exactly_one_minor_whenever_it_comes_earn_no_room() {
+    let (mut nursery, mut first_survivors) = (untuned(), 0);
+    for _ in 0..200 {
+        let allocated = Footprint { slots: nursery.size().slots, malloc: 0 };
+        let survivors = allocated.slots / 40;
+        let minor = Minor {
+            cost_ns: 30 * survivors,
+            variable_ns: 30 * survivors,
+            period_ns: 100 * survivors,
+            allocated,
+            survivors,
+            aged: Amount { objects: survivors, bytes: allocated.slots },
+            first_survivors: std::mem::replace(&mut first_survivors, survivors),
+            kept_bytes: 12 * MB + allocated.slots,
+            ..Minor::default()
+        };
+        nursery.adapt(&minor, &Prices { size: 30 * MB, ..Prices::default() }, TARGET_NS);
+    }
+    assert!(nursery.size().slots <= 12 * MB, "{:?}", nursery.size());
+}

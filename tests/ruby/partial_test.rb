@@ -1,0 +1,56 @@
+# frozen_string_literal: true
+
+require_relative "support/tally_test"
+
+# Partial majors, which leave the booted heap alone.
+class PartialTest < TallyTest
+  Holder = Struct.new(:held)
+
+  def partials = GC::Tally.cycles.count { _1[:partial] }
+
+  scenario "they come by themselves once buffers die old beside a heap that does not" do
+    heap = ballast(600_000)
+    ring = Array.new(400)
+    200_000.times do |step|
+      ring[step % ring.size] = "x" * 100_000
+      break if (step % 1000).zero? && partials >= 3
+    end
+    assert_operator partials, :>=, 3
+    assert ballast_intact?(heap)
+  end
+
+  scenario "whatever is stored in veterans lives", env: { TALLY_TORTURE: "1,random,slices,poison" } do
+    holders = [Holder.new, Object.new, +"text", Class.new, Set.new, {}, [], Thread::Queue.new]
+    fiber = Fiber.new { |held| loop { held = Fiber.yield(held.dup) || held } }.tap { _1.resume("") }
+    GC.compact
+    4.times do |round|
+      aside { store(holders, Array.new(holders.size) { "round #{round}" }.tap { churn(2000) }) }
+      fiber.resume("round #{round}")
+      before = GC::Tally.cycles.last[:sequence]
+      churn_until("a partial major") { GC::Tally.cycles(since: before).any? { _1[:partial] } }
+      GC.verify_internal_consistency
+      assert_equal ["round #{round}"], [*fetch(holders), fiber.resume].uniq
+    end
+  end
+
+  scenario "GC.start is never one" do
+    kept = ObjectSpace::WeakMap.new
+    aside { (@veterans = Array.new(100) { kept[_1] = Object.new }) && GC.compact }
+    @veterans = nil
+    GC.start
+    assert_equal [0, 0], [kept.values.size, partials]
+  end
+
+  def store((struct, object, text, klass, set, hash, array, queue), values)
+    struct.held = values.pop
+    [object, text, klass].each { _1.instance_variable_set(:@held, values.pop) }
+    set.replace([values.pop])
+    hash.update(held: values.pop)
+    array.replace([values.pop])
+    queue << values.pop
+  end
+
+  def fetch((struct, object, text, klass, set, hash, array, queue))
+    [struct.held, *[object, text, klass].map { _1.instance_variable_get(:@held) }, *set, *hash.values, *array, queue.pop]
+  end
+end

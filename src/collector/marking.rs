@@ -122,6 +122,7 @@ impl<H: Host> Pause<'_, H> {
         // Each step of a lazy sweep would stop every mutator again.
         let immediate_sweep = immediate_sweep || gc.local.mutators.are_several(world);
         let (before, limit) = (gc.local.harvest(world), gc.local.nursery_size(world).malloc);
+        let begun_ns = ending.map_or(0, |_| gc.host.now_ns());
         self.open(Kind::Minor, cause, MajorBy::None, immediate_sweep);
         self.end_nursery();
         let effort = gc.tracer().trace_young(world, &gc.host, promotion);
@@ -130,7 +131,7 @@ impl<H: Host> Pause<'_, H> {
 
         // The minor has just shaded all that the roots and the young objects reach. If that cannot be scanned within
         // the budget, the major goes back to slices.
-        let major_ends = ending.is_some_and(|budget| self.mark_old(budget));
+        let major_ends = ending.is_some_and(|budget| self.mark_old(budget.delayed(gc.host.now_ns() - begun_ns)));
         let slice_ns = self.cpu_ns() - traced_ns;
         gc.tracer().clear_weak(world, &gc.host, major_ends);
         let census = self.age(Kind::Minor, major_ends);

@@ -18,6 +18,11 @@ impl Budget {
         Self { work, until_ns: 0 }
     }
 
+    /// For a step that starts so much later than was planned.
+    pub fn delayed(self, ns: u64) -> Self {
+        Self { until_ns: if self.until_ns == 0 { 0 } else { self.until_ns + ns }, ..self }
+    }
+
     #[inline]
     pub fn is_spent(self, work_done: u64, now_ns: impl FnOnce() -> u64) -> bool {
         work_done >= self.work && (self.until_ns == 0 || now_ns() >= self.until_ns)

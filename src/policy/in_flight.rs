@@ -39,7 +39,7 @@ impl InFlight {
         let credit = scale(scale(self.peak, prices.mortality).max(self.wave), in_slots);
         // Some objects survive exactly one minor whenever it comes, as the values of a weak map's dead keys do. A larger
         // nursery only has more of them.
-        let is_outgrown = minor.young_mortality() >= NEARLY_ALL && minor.survivors >= minor.first_survivors / 2;
+        let is_outgrown = minor.young_mortality() >= NEARLY_ALL && minor.survivors >= minor.first_survivors / 4;
         self.credit = if is_outgrown { credit.min(self.credit) } else { credit };
         share(self.wave, minor.aged.bytes + minor.promoted.slots)
     }

@@ -21,7 +21,7 @@ module Driver
     UNSLICED = "tally+TALLY_PAUSE_TARGET=60s"
     UNSLICED_CASES = %w[array-100MB hash-100MB tree-100MB tree-1GB].freeze
     TARGET_MS = 2
-    OWN = { "Minors and slices" => :marking_pauses, "Their p99 ms" => :marking_p99_ms,
+    OWN = { "Minors and slices" => :marking_pauses, "Their p99 ms" => :marking_p99_ms, "Of minors" => :minor_p99_ms,
             "Sweep steps" => :sweep_pauses, "Sweep p99 ms" => :sweep_p99_ms, "Whole majors" => :full_pauses }.freeze
 
     private
@@ -60,6 +60,7 @@ module Driver
       { "array-1GB" => 0.05, "tree-1GB" => 0.05, "hash-1GB" => 0.5, "rails" => 0.3 }.each do |name, limit|
         report.at_most("#{name}: longest step", across_majors(name, :max_ms), limit)
       end
+      LATENCIES.first(3).each { |title, key| report.at_most("jobs: #{title}", across_majors("jobs", key), 1.1) }
       report.at_most("rails: p99", across_majors("rails", :p99_ms), 1.0)
       report.at_most("rails: p99.9", across_majors("rails", :p999_ms), 1.0)
     end
@@ -88,11 +89,14 @@ module Driver
       end
     end
 
-    # The two take different numbers of steps to get through three majors.
+    # Two peers take different numbers of steps to get through their majors.
+    def per_step(name, figure, base = "default")
+      Results.quotient(*[figure, :steps].map { |key| results.ratio(name, key, "tally", base) })
+    end
+
     def against_unsliced
       UNSLICED_CASES.each do |name|
-        time = Results.quotient(*%i[gc_s steps].map { |key| results.ratio(name, key, "tally", UNSLICED) })
-        report.at_most("#{name}: GC time per step, over unsliced", time, 1.1)
+        report.at_most("#{name}: GC time per step, over unsliced", per_step(name, :gc_s, UNSLICED), 1.1)
         report.at_most("#{name}: peak RSS, over unsliced", results.ratio(name, :peak_mb, "tally", UNSLICED), 1.1)
       end
     end
@@ -115,6 +119,10 @@ module Driver
       report.paragraph("At full size the mark function, the WeakMap and the array each hold a million objects, " \
                        "and there are 10,000 fibers.")
       latencies
+      report.at_most("weak-map: p99 of minors, ms", results.median("weak-map", "tally", :minor_p99_ms), 2 * TARGET_MS)
+      report.at_most("fibers: p99 of minors and slices, ms", results.median("fibers", "tally", :marking_p99_ms),
+                     2 * TARGET_MS)
+      report.at_most("fibers: GC time per step", per_step("fibers", :gc_s), 0.25)
     end
   end
 end

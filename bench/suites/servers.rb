@@ -28,16 +28,19 @@ module Driver
   class InFlight < PairedSuite
     named "in-flight", "a fiber server, Nokogiri in threads, protobuf in a cache, and a ring of large strings"
 
+    PLAIN_LIMITS = { "protobuf" => { p999_ms: 1.1 }, "fibers" => { peak_mb: 1.0, p99_ms: 0.5 } }.freeze
+
     private
 
     def measure = compare_and_pair(chosen(IN_FLIGHT), peers("default", "tally"), plain: 3, paired: 1)
 
     def present_plain
       super
-      report.at_most("protobuf: p99.9", results.ratio("protobuf", :p999_ms), 1.1) if results.cases.include?("protobuf")
+      PLAIN_LIMITS.slice(*results.cases).each do |name, limits|
+        limits.each { |key, limit| report.at_most("#{name}: #{key}", results.ratio(name, key), limit) }
+      end
     end
 
-    # The fiber server is measured, and has no target.
-    def paired_limits(name) = name == "fibers" ? {} : super
+    def paired_limits(name) = name == "fibers" ? { gc_s: 0.4 } : super
   end
 end

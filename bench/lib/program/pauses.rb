@@ -3,7 +3,7 @@
 module Program
   # tally's own pauses since this object was made, by kind. Other collectors give no figures.
   class Pauses
-    GROUPS = { marking: %i[minor slice], sweep: %i[sweep], full: %i[full] }.freeze
+    GROUPS = { marking: %i[minor slice], minor: %i[minor], sweep: %i[sweep], full: %i[full] }.freeze
 
     def initialize
       @before = read

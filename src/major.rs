@@ -100,7 +100,7 @@ impl Major {
     pub fn review(&self, world: &Stopped, heap: &Heap, now: Moment, growth: Footprint, young: u64, unprotected: u64) {
         let mut pacer = self.pacer.write(world);
         self.least_young.update(|least| least.min(young));
-        pacer.plan(heap.old_objects.get().bytes.saturating_sub(heap.ranks.veterans.get().bytes));
+        pacer.plan(heap.old_objects.get().bytes, heap.ranks.veterans.get().bytes);
         pacer.review(now, young - self.least_young.get());
         self.ask(world, pacer.due(growth, unprotected));
     }

@@ -27,7 +27,6 @@ const MALLOC_LARGEST: u64 = 32 * MB;
 /// Up to those sizes, the default collector would take the memory too. So it is this many times as cheap as headroom;
 /// unless it is nearly all buffers, which the program pays for in cache misses as it fills them.
 const DISCOUNT: f64 = 4.0;
-/// If this share of a nursery survives, its cost is the same per byte at any size nearby, however soon the objects die.
 pub(super) const NEARLY_ALL: f64 = 0.9;
 /// A `RUBY_GC_*` size is taken as no more than this.
 const LARGEST_SETTING: u64 = 1024 * MB;
@@ -175,8 +174,11 @@ impl Nursery {
         let in_wave = self.in_flight.observe(minor, prices);
         let brief = minor.brief_share(prices).max(in_wave);
         let best = self.best_factor(minor, prices, brief);
-        let affordable =
-            minor.affordable_factor(if minor.survival() < NEARLY_ALL { brief } else { in_wave }, target_ns);
+        // If nearly all survives, the cost is the same per byte at any size nearby, however soon the objects die. That
+        // is worth bearing only on the way to a size at which they are known to be dead.
+        let can_outgrow = prices.mortality >= NEARLY_ALL && minor.allocated.total() < 2 * prices.in_flight;
+        let avoidable = if minor.survival() < NEARLY_ALL || can_outgrow { brief } else { in_wave };
+        let affordable = minor.affordable_factor(avoidable, target_ns);
 
         // One minor is a noisy sample, so it goes half of the way; except that a long pause is put right at once.
         let factor = best.sqrt().clamp(0.9, 2.0).min(affordable.max(0.25));

@@ -90,6 +90,8 @@ pub struct Prices {
     pub headroom_ns_per_byte: f64,
     /// The share of what is promoted that dies soon enough for a larger nursery to have caught it.
     pub mortality: f64,
+    /// How much of it the last major found alive. If the mortality is high, about that much is in flight.
+    pub in_flight: u64,
 }
 
 pub struct Pacer {
@@ -138,7 +140,8 @@ impl Pacer {
         let lasting = scale(growth.total(), 1.0 - self.mortality);
         // A major is taken to make room for a quarter of the live size.
         let headroom_ns_per_byte = 4.0 * self.price_ns() as f64 / self.live().total().max(LEAST_HEADROOM) as f64;
-        Prices { size: self.live().total() + lasting, headroom_ns_per_byte, mortality: self.mortality }
+        let in_flight = self.last.growth.saturating_sub(self.last.deaths.recent);
+        Prices { size: self.live().total() + lasting, headroom_ns_per_byte, mortality: self.mortality, in_flight }
     }
 
     pub fn unprotected_limit(&self) -> u64 {
@@ -164,9 +167,10 @@ impl Pacer {
         }
     }
 
-    /// Decides whether the next major may be partial. `others` are the old slots that are not veterans'.
-    pub fn plan(&mut self, others: u64) {
-        self.partial_ns = self.partials.plan(others, self.most_headroom() / 2);
+    /// Decides whether the next major may be partial, given the old slots and the veterans' part of them.
+    pub fn plan(&mut self, old: u64, veterans: u64) {
+        let dead = scale(old.saturating_sub(self.live().slots), self.mortality);
+        self.partial_ns = self.partials.plan(old.saturating_sub(veterans + dead), self.most_headroom() / 2);
     }
 
     pub fn partial_ns(&self) -> Option<u64> {

@@ -69,7 +69,7 @@ impl Partials {
         self.graduates
     }
 
-    /// What a partial major would cost, if the next is to be one. `others` are the old slots that are not veterans', and
+    /// What a partial major would cost, if the next is to be one. `others` are the slots that it would mark, and
     /// `room` is the most that may be carried.
     pub fn plan(&self, others: u64, room: u64) -> Option<u64> {
         let Major { cost_ns: whole_ns, live, .. } = self.whole;

@@ -187,3 +187,35 @@ fn objects_that_survive_exactly_one_minor_whenever_it_comes_earn_no_room() {
     }
     assert!(nursery.size().slots <= 12 * MB, "{:?}", nursery.size());
 }
+
+/// The size that it settles at, if `in_flight` bytes survive any minor and majors find all but `alive` of them dead.
+fn beside_threads(in_flight: u64, alive: u64) -> u64 {
+    let mut nursery = untuned();
+    for _ in 0..60 {
+        let allocated = Footprint { slots: nursery.size().slots, malloc: 0 };
+        let bytes = allocated.slots.min(in_flight);
+        let minor = Minor {
+            cost_ns: 2 * bytes,
+            variable_ns: 2 * bytes,
+            period_ns: 8 * allocated.slots,
+            allocated,
+            survivors: bytes / 40,
+            promoted: Footprint { slots: bytes, malloc: 0 },
+            kept_bytes: 60 * MB,
+            ..Minor::default()
+        };
+        let prices = Prices { size: 100 * MB, mortality: 1.0, in_flight: alive, ..Prices::default() };
+        nursery.adapt(&minor, &prices, TARGET_NS);
+    }
+    nursery.size().slots
+}
+
+#[test]
+fn it_outgrows_what_is_in_flight_even_if_all_of_a_small_one_survives() {
+    assert!(beside_threads(7 * MB, 7 * MB) >= 14 * MB);
+}
+
+#[test]
+fn it_stops_growing_if_all_still_survives_at_a_size_that_should_have_been_enough() {
+    assert!(beside_threads(u64::MAX, MB) <= 4 * MB);
+}

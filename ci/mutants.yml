@@ -8,8 +8,8 @@ drop the barrier for young children:
   tests: "programs::"
 drop the barrier for a major:
   file: src/trace/barrier.rs
-  from: "return self.shade(child);"
-  to: "return;"
+  from: "self.shade(child);"
+  to: ""
   tests: "programs::"
 do not log the child of a huge container:
   file: src/trace/barrier.rs
@@ -113,8 +113,8 @@ skip the final rescan of the roots:
   tests: "programs::"
 end a major with objects still grey:
   file: src/collector/marking.rs
-  from: "ending.is_some_and(|budget| self.mark_old(budget))"
-  to: "ending.is_some()"
+  from: "ending.is_some_and(|budget| self.mark_old("
+  to: "ending.is_some_and(|budget| true || self.mark_old("
   tests: "programs::"
 let a heap walk meet garbage:
   file: src/collector/marking.rs

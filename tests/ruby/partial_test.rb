@@ -51,6 +51,7 @@ class PartialTest < TallyTest
   end
 
   def fetch((struct, object, text, klass, set, hash, array, queue))
-    [struct.held, *[object, text, klass].map { _1.instance_variable_get(:@held) }, *set, *hash.values, *array, queue.pop]
+    variables = [object, text, klass].map { _1.instance_variable_get(:@held) }
+    [struct.held, *variables, *set, *hash.values, *array, queue.pop]
   end
 end

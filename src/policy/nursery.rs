@@ -176,7 +176,7 @@ impl Nursery {
         let best = self.best_factor(minor, prices, brief);
         // If nearly all survives, the cost is the same per byte at any size nearby, however soon the objects die. That
         // is worth bearing only on the way to a size at which they are known to be dead.
-        let can_outgrow = prices.mortality >= NEARLY_ALL && minor.allocated.total() < 2 * prices.in_flight;
+        let can_outgrow = prices.promoted_die() && minor.allocated.total() < 2 * prices.in_flight;
         let avoidable = if minor.survival() < NEARLY_ALL || can_outgrow { brief } else { in_wave };
         let affordable = minor.affordable_factor(avoidable, target_ns);
 
@@ -194,7 +194,7 @@ impl Nursery {
         }
         self.fit(scale(minor.live_bytes(prices), 1.0 / minor.garbage_share(prices)), prices.size);
         // Until a major has shown that promoted objects die, only the buffers that they took along are at stake.
-        let at_stake = if prices.mortality < 0.5 { minor.promoted.malloc } else { minor.allocated.total() };
+        let at_stake = if prices.promoted_die() { minor.allocated.total() } else { minor.promoted.malloc };
         self.rescans = at_stake / BYTES_PER_RESCANNED_EDGE;
     }
 

@@ -94,6 +94,13 @@ pub struct Prices {
     pub in_flight: u64,
 }
 
+impl Prices {
+    /// Whether most of what is promoted dies soon after.
+    pub(super) fn promoted_die(&self) -> bool {
+        self.mortality >= 0.5
+    }
+}
+
 pub struct Pacer {
     tuning: Tuning,
     last: Major,

@@ -91,7 +91,7 @@ impl Promoter {
         let mortality = prices.mortality.max(self.young_mortality).max(LEAST_MORTALITY);
         self.price_ns = scale(at_stake, prices.headroom_ns_per_byte * mortality);
 
-        self.promoted_die = prices.mortality >= 0.5;
+        self.promoted_die = prices.promoted_die();
         let lasting = minor.young_mortality() < LASTING;
         self.eager_minors = match self.eager_minors {
             _ if prices.mortality >= EAGER_BELOW_MORTALITY => 0,

@@ -90,7 +90,7 @@ pub struct Prices {
     pub headroom_ns_per_byte: f64,
     /// The share of what is promoted that dies soon enough for a larger nursery to have caught it.
     pub mortality: f64,
-    /// How much of it the last major found alive. If the mortality is high, about that much is in flight.
+    /// How much of it the last major found alive, if so much was dead that the rest was merely in flight.
     pub in_flight: u64,
 }
 
@@ -147,7 +147,8 @@ impl Pacer {
         let lasting = scale(growth.total(), 1.0 - self.mortality);
         // A major is taken to make room for a quarter of the live size.
         let headroom_ns_per_byte = 4.0 * self.price_ns() as f64 / self.live().total().max(LEAST_HEADROOM) as f64;
-        let in_flight = self.last.growth.saturating_sub(self.last.deaths.recent);
+        let Major { growth: judged, deaths, .. } = self.last;
+        let in_flight = if share(deaths.recent, judged) < ALL_BRIEF { 0 } else { judged.saturating_sub(deaths.recent) };
         Prices { size: self.live().total() + lasting, headroom_ns_per_byte, mortality: self.mortality, in_flight }
     }
 

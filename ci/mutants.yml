@@ -276,15 +276,35 @@ skip a stack that has run:
   from: "remembered.stacks.poll(heap, host);"
   to: ""
   tests: "stacks::"
-skip a stack that has a young edge:
+skip a stack that has a weak young edge:
   file: src/trace/walk.rs
-  from: "self.parent_is_old.get() && self.young_edges.get() == 0"
+  from: "self.parent_is_old.get() && is_listed"
   to: "self.parent_is_old.get()"
+  tests: "stacks::"
+drop the young edges of an idle stack:
+  file: src/trace/stacks.rs
+  from: "self.idle.has(stack) && follow(child)"
+  to: "self.idle.has(stack) && follow(child) && false"
+  tests: "stacks::"
+follow the edges of a stack that has run:
+  file: src/trace/stacks.rs
+  from: "self.idle.has(stack) && follow(child)"
+  to: "follow(child)"
+  tests: "stacks::"
+keep the edges of stacks through a whole collection:
+  file: src/trace/mod.rs
+  from: "self.remembered.stacks.truncate_young_edges(0);"
+  to: ""
+  tests: "stacks::"
+trust the barrier of what an idle stack points to:
+  file: src/trace/walk.rs
+  from: "if is_promoted {"
+  to: "if false {"
   tests: "stacks::"
 go on skipping a stack after a barrier:
   file: src/trace/stacks.rs
-  from: "self.forget(stack);\n        if host"
-  to: "if host"
+  from: "self.forget(stack);\n        host"
+  to: "host"
   tests: "stacks::"
 leave an idle stack young:
   file: src/trace/walk.rs

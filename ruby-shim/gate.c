@@ -28,6 +28,8 @@ RUBY_EXPORTS void rb_gc_vm_unlock_no_barrier(unsigned int WHERE_TYPES);
 #define PAUSE_BYTES (24 * 1024)
 /* `ruby_stack_check` keeps 16 KB in hand, so once it has passed, it is safe to ask again from this much deeper. */
 #define CHECKED_BYTES (14 * 1024)
+/* Ruby gives no thread or fiber under 128 KB, and lets it use four fifths. So this far in, a pause still fits. */
+#define SHALLOW_BYTES (64 * 1024)
 /* Less than a page, so that no touch steps over the guard. */
 #define TOUCH_STRIDE (2 * 1024)
 
@@ -46,6 +48,13 @@ is_short_further_down(void)
     bool is_short = ruby_stack_check();
     __asm__ volatile("" : : "r"(depth) : "memory");
     return is_short;
+}
+
+/* Asking from further down makes a page resident for good, which thousands of shallow fibers would feel. */
+static bool
+is_short_of_stack(void)
+{
+    return ruby_stack_check() || (ruby_stack_length(NULL) * sizeof(VALUE) > SHALLOW_BYTES && is_short_further_down());
 }
 
 /* With one Ractor there is no lock, and 3.4 leaves the level unset. */
@@ -68,7 +77,7 @@ gate_vm_holds_lock(void)
 __attribute__((noinline)) static void
 enter_at_safepoint(bool is_request, shim_work *work, void *data)
 {
-    bool is_short = ruby_stack_check() || is_short_further_down();
+    bool is_short = is_short_of_stack();
     if (is_short) claim_stack(is_request ? PAUSE_BYTES : LOCKED_BYTES);
 
     /* The VM saves registers with setjmp, which scrambles some. This puts them all in the frame. */

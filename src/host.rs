@@ -140,6 +140,8 @@ pub unsafe trait Host {
     fn seal(&self, stack: Obj) -> bool;
     /// Whether `obj`, which is unprotected, is a stack whose seal has not been broken.
     fn is_sealed(&self, obj: Obj) -> bool;
+    /// Starts fetching the seal of a stack that has had one.
+    fn prepare_poll(&self, _stack: Obj) {}
 
     /// Asked once per block swept.
     fn plain_test(&self) -> Self::Plain;

@@ -153,6 +153,7 @@ impl<H: Host> Pause<'_, H> {
             cost_ns,
             variable_ns: effort.variable_ns,
             rescan_ns: effort.rescan_ns,
+            roused: effort.roused,
             // A forked child's clock has started again.
             period_ns: harvest.cpu_ns.checked_sub(before.cpu_ns).unwrap_or(harvest.cpu_ns),
             allocated: harvest.allocated,

@@ -11,6 +11,9 @@ use super::block::Link;
 use super::table::{Bitmap, Table, Zeroed, bit_of};
 use crate::units::{BlockId, Obj, bits};
 
+/// Members that have been prepared, and wait to be visited.
+const AHEAD: usize = 8;
+
 struct Entry {
     next: Link,
     /// The block's bitmap words that may have members. The block is listed exactly while this is nonzero.
@@ -132,5 +135,18 @@ impl ObjectSet {
         while let Some(block) = next {
             next = self.visit_block(heap, block, &mut visit);
         }
+    }
+
+    /// Visits the members that `prepare` accepts, each long enough after that for a prefetch to have landed.
+    #[inline(always)]
+    pub fn for_each_prepared(&self, heap: &Heap, prepare: impl Fn(Obj) -> bool, mut visit: impl FnMut(Obj)) {
+        let (mut waiting, mut turn) = ([None; AHEAD], 0);
+        self.for_each(heap, |obj| {
+            if prepare(obj) {
+                turn = (turn + 1) % AHEAD;
+                waiting[turn].replace(obj).map(&mut visit);
+            }
+        });
+        waiting.into_iter().flatten().for_each(visit);
     }
 }

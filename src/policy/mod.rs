@@ -34,7 +34,7 @@ pub use gauge::Gauge;
 pub use idleness::{Idleness, WAKE_NS};
 pub use limit::{Limit, Reading};
 pub use natives::Precedent;
-pub use nursery::{Minor, Nursery};
+pub use nursery::{Minor, Nursery, Roused};
 pub use pacer::{Footprint, Major, Moment, Pacer, Prices};
 pub use partials::Deaths;
 pub use promotion::{Promoter, Promotion, Tenure};

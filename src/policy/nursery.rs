@@ -5,8 +5,8 @@
 //! takes a share `s` of the time, a nursery `f` times as large takes `s / f`, and holds `f` times the garbage `g`. At
 //! the rate of exchange `k`, the sum is least at `f = sqrt(s × k / g)`.
 //!
-//! The rest of the cost goes to objects that last, and is the same per byte at any size. It is the only part of a pause
-//! that a smaller nursery shortens, so it is the part that the pause target limits.
+//! The rest of the cost goes to objects that last, and to stacks that seldom run, and is the same per byte at any size.
+//! It is the only part of a pause that a smaller nursery shortens, so it is the part that the pause target limits.
 
 use super::in_flight::InFlight;
 use super::{Footprint, MB, Prices, scale, share, worth};
@@ -28,10 +28,23 @@ const MALLOC_LARGEST: u64 = 32 * MB;
 /// unless it is nearly all buffers, which the program pays for in cache misses as it fills them.
 const DISCOUNT: f64 = 4.0;
 pub(super) const NEARLY_ALL: f64 = 0.9;
+/// What every minor pays may take this share of the time for the sake of short pauses (bound 3). Beyond it, what lasts
+/// may cost more than that does, up to this many times; a larger nursery would then save under a fifth of the total.
+const BEARABLE_SHARE: f64 = 0.05;
+const MOST_LASTING: f64 = 4.0;
 /// A `RUBY_GC_*` size is taken as no more than this.
 const LARGEST_SETTING: u64 = 1024 * MB;
 /// Rescanning an edge costs about as much as collecting this many bytes that were promoted in vain.
 const BYTES_PER_RESCANNED_EDGE: u64 = 16;
+
+/// The stacks that a minor scanned because they had run, after the minor before had skipped them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Roused {
+    pub ns: u64,
+    pub stacks: u64,
+    /// All that were idle, these included.
+    pub among: u64,
+}
 
 /// What an automatic minor measured, after a whole nursery. Times are CPU time.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,6 +53,7 @@ pub struct Minor {
     /// The parts of that cost that went to survivors and small stores, and to rescanning wide objects.
     pub variable_ns: u64,
     pub rescan_ns: u64,
+    pub roused: Roused,
     /// The process's time since the minor before, and what it allocated meanwhile.
     pub period_ns: u64,
     pub allocated: Footprint,
@@ -85,18 +99,29 @@ impl Minor {
         self.kept_bytes.saturating_sub(scale(self.old_growth, prices.mortality))
     }
 
-    /// What went to the survivors, apart from the share that is `brief`.
-    fn lasting_ns(&self, brief: f64) -> u64 {
-        scale(self.variable_ns.min(self.cost_ns), 1.0 - brief)
+    /// What roused stacks would cost per byte in any nursery. A larger one has more of them, until it has them all, and
+    /// each runs several times for one scan. So this fades as a nursery like the default collector's would come to that.
+    fn steady_stacks_ns(&self, prices: &Prices) -> u64 {
+        let filled = share(self.allocated.slots, default_free_slots(self.live_bytes(prices), prices.size))
+            .max(share(self.allocated.malloc, MALLOC_LARGEST));
+        let roused = share(self.roused.stacks, scale(self.roused.among, filled).max(1));
+        scale(self.roused.ns, (2.0 * (1.0 - roused)).min(1.0))
+    }
+
+    /// What no nursery would save, if this share of the survivors is `brief`.
+    fn lasting_ns(&self, brief: f64, prices: &Prices) -> u64 {
+        (scale(self.variable_ns.min(self.cost_ns), 1.0 - brief) + self.steady_stacks_ns(prices)).min(self.cost_ns)
     }
 
     /// How many times as large a nursery the pause target allows.
-    fn affordable_factor(&self, brief: f64, target_ns: u64) -> f64 {
-        let recurring_ns = self.cost_ns - self.lasting_ns(brief);
+    fn affordable_factor(&self, lasting_ns: u64, target_ns: u64) -> f64 {
+        let recurring_ns = self.cost_ns - lasting_ns;
         // What lasts may always cost half as much as the rest; or as much, if the rest alone takes twice the target.
-        let least_ns = if recurring_ns > 2 * target_ns { recurring_ns } else { recurring_ns / 2 };
+        let least = if recurring_ns > 2 * target_ns { 1.0 } else { 0.5 };
+        let burden = share(recurring_ns, self.period_ns) / BEARABLE_SHARE;
+        let least_ns = scale(recurring_ns, burden.clamp(least, MOST_LASTING));
         let allowed_ns = (target_ns * 3 / 4).saturating_sub(recurring_ns).max(least_ns);
-        allowed_ns as f64 / self.lasting_ns(brief).max(1) as f64
+        allowed_ns as f64 / lasting_ns.max(1) as f64
     }
 }
 
@@ -178,7 +203,7 @@ impl Nursery {
         // is worth bearing only on the way to a size at which they are known to be dead.
         let can_outgrow = prices.promoted_die() && minor.allocated.total() < 2 * prices.in_flight;
         let avoidable = if minor.survival() < NEARLY_ALL || can_outgrow { brief } else { in_wave };
-        let affordable = minor.affordable_factor(avoidable, target_ns);
+        let affordable = minor.affordable_factor(minor.lasting_ns(avoidable, prices), target_ns);
 
         // One minor is a noisy sample, so it goes half of the way; except that a long pause is put right at once.
         let factor = best.sqrt().clamp(0.9, 2.0).min(affordable.max(0.25));
@@ -201,7 +226,8 @@ impl Nursery {
     /// The `f` above, if this share of the survivors is `brief`.
     fn best_factor(&self, minor: &Minor, prices: &Prices, brief: f64) -> f64 {
         let wasted_ns = scale(minor.promoted.total(), prices.mortality * prices.headroom_ns_per_byte);
-        let time_share = (minor.cost_ns - minor.lasting_ns(brief) + wasted_ns) as f64 / minor.period_ns.max(1) as f64;
+        let time_share =
+            (minor.cost_ns - minor.lasting_ns(brief, prices) + wasted_ns) as f64 / minor.period_ns.max(1) as f64;
         let sized = minor.allocated.slots.min(self.size.slots) + minor.allocated.malloc;
         let garbage = sized.max(1) as f64 * minor.garbage_share(prices);
         let is_cheap =

@@ -9,7 +9,7 @@
 use super::layout::{self, UNDEF};
 use super::{abi, vm};
 use crate::heap::Heap;
-use crate::units::Obj;
+use crate::units::{Obj, prefetch};
 
 /// The word of a typed data object that points to its data.
 const DATA: usize = 4;
@@ -48,6 +48,13 @@ impl Fiber {
         let is_fiber = unsafe { vm::rb_obj_is_fiber(obj.address() as _) } == vm::RUBY_Qtrue as vm::VALUE;
         // SAFETY: a fiber is typed data.
         is_fiber.then(|| Self(unsafe { *layout::words(obj, DATA) } as _)).filter(|fiber| !fiber.0.is_null())
+    }
+
+    #[inline]
+    pub fn prefetch_seal(fiber: Obj) {
+        // SAFETY: a fiber is typed data.
+        let data = unsafe { *layout::words(fiber, DATA) };
+        [PASSED, RESUMED_BY].into_iter().for_each(|word| prefetch(data + word * size_of::<usize>()));
     }
 
     #[inline]

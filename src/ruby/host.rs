@@ -336,6 +336,11 @@ unsafe impl Host for Ruby {
         self.fiber(obj).is_some_and(Fiber::is_sealed)
     }
 
+    #[inline]
+    fn prepare_poll(&self, stack: Obj) {
+        Fiber::prefetch_seal(stack);
+    }
+
     fn plain_test(&self) -> PlainTable {
         // SAFETY: this only reads a global. The VM does not say when the last hook goes, so it is polled.
         self.reports_frees.set(unsafe { vm::rb_gc_event_hook_required_p(vm::RUBY_INTERNAL_EVENT_FREEOBJ) });

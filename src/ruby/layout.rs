@@ -101,15 +101,16 @@ fn embedded_length(header: usize) -> usize {
 #[inline(always)]
 pub fn prefetch_body(obj: Obj) {
     const ISEQ: usize = vm::RUBY_T_IMEMO as usize | 7 << 12;
-    const ISEQ_BODY_LINES: usize = 6;
+    /// Of an instruction sequence, and of an IO.
+    const LARGE_BODY_LINES: usize = 6;
     let header = obj.header();
     let has_buffer = header & (KIND | ARRAY_EMBEDDED) == vm::RUBY_T_ARRAY as usize || kind(obj) == vm::RUBY_T_DATA;
     let word = if has_buffer { 4 } else { 2 };
     // SAFETY: such an array and a data object have five words, and any object has four.
     let body = unsafe { *words(obj, word) };
     prefetch(select_unpredictable(has_buffer || kind(obj) == vm::RUBY_T_IMEMO, body, obj.address()));
-    if header & (KIND | 15 << 12) == ISEQ {
-        (1..ISEQ_BODY_LINES).for_each(|line| prefetch(body.wrapping_add(64 * line)));
+    if header & (KIND | 15 << 12) == ISEQ || kind(obj) == vm::RUBY_T_FILE {
+        (0..LARGE_BODY_LINES).for_each(|line| prefetch(body.wrapping_add(64 * line)));
     }
 }
 

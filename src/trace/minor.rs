@@ -3,11 +3,8 @@
 use super::Tracer;
 use super::walk::Walk;
 use crate::host::Host;
-use crate::policy::Promotion;
+use crate::policy::{Promotion, Roused};
 use crate::token::Stopped;
-
-/// Old unprotected objects whose prefetch is in flight.
-const UNPROTECTED_AHEAD: usize = 8;
 
 /// What a minor's tracing took. Times are the thread's CPU time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,6 +17,7 @@ pub struct Effort {
     /// Spent on wide old objects that were written to, which cost the same however little was written, and on stacks
     /// that had not run. Promoting their young children would have saved it.
     pub rescan_ns: u64,
+    pub roused: Roused,
 }
 
 impl Tracer<'_> {
@@ -60,30 +58,24 @@ impl Tracer<'_> {
         let stores_ns = host.cpu_ns() - started_ns;
         let stores = walk.take_shares(stores_ns);
 
-        remembered.stacks.poll(heap, host);
+        let polled = remembered.stacks.poll(heap, host);
         let polled_ns = host.cpu_ns();
+        remembered.stacks.follow_young_edges(|child| walk.idle_stack_edge(child));
         // An unmarked one may be dead, and must not keep itself alive by shading its children.
         let unshading = Walk::<H, true, false>::new(self, host, &grey.work, tenure);
-        let mut scan = |obj| {
+        let scan = |obj| {
             scanned += 1;
             if !SHADE || heap.marked.has(obj) { walk.scan(obj) } else { unshading.scan(obj) }
         };
-        let (mut waiting, mut turn) = ([None; UNPROTECTED_AHEAD], 0);
-        remembered.unprotected.for_each(heap, |obj| {
-            if !remembered.stacks.idle.has(obj) {
-                host.prepare_scan(obj);
-                turn = (turn + 1) % UNPROTECTED_AHEAD;
-                waiting[turn].replace(obj).map(&mut scan);
-            }
-        });
-        waiting.into_iter().flatten().for_each(scan);
+        let prepare = |obj| (!remembered.stacks.idle.has(obj)).then(|| host.prepare_scan(obj)).is_some();
+        remembered.unprotected.for_each_prepared(heap, prepare, scan);
         remembered.young_anchors.retain(heap, |obj| {
             walk.root(obj);
             !heap.old.has(obj)
         });
         walk.roots();
         let rooted_ns = host.cpu_ns();
-        let roots = walk.take_shares(rooted_ns - polled_ns);
+        let roots = walk.take_shares_with(&unshading, rooted_ns - polled_ns);
 
         scanned += walk.drain_work();
         let closure_ns = host.cpu_ns() - rooted_ns;
@@ -93,6 +85,11 @@ impl Tracer<'_> {
             stacks: walk.stacks_scanned.get() + unshading.stacks_scanned.get(),
             variable_ns: stores_ns - stores.recurring_ns + closure_ns - closure.recurring_ns,
             rescan_ns: stores.recurring_ns + roots.idle_ns + closure.idle_ns,
+            roused: Roused {
+                ns: stores.roused_ns + roots.roused_ns,
+                stacks: walk.stacks_roused.get() + unshading.stacks_roused.get(),
+                among: polled,
+            },
         }
     }
 }

@@ -72,6 +72,7 @@ impl Tracer<'_> {
         self.remembered.stores.restart(heap);
         self.remembered.logged.drain(heap, |_| {});
         self.remembered.tables.retain(|_| false);
+        self.remembered.stacks.truncate_young_edges(0);
         let mut walk = Walk::<H, true, true>::new(self, host, &self.marker.work, tenure);
         walk.pinning = pinning;
         self.grey.anchors.retain(heap, |obj| {

@@ -24,10 +24,11 @@ const WIDE: usize = 4096;
 /// An old object of this weight is rescanned mostly for what did not change in it.
 const RECURRING: usize = 1024;
 
-/// The time that went to recurring work, and the part of that which went to stacks that had not run.
+/// The time that went to recurring work, and the parts of that which went to idle stacks and to roused ones.
 pub struct Shares {
     pub recurring_ns: u64,
     pub idle_ns: u64,
+    pub roused_ns: u64,
 }
 
 /// With `YOUNG` it follows edges to young objects, as a minor does. With `SHADE` it marks old ones for a major.
@@ -56,7 +57,12 @@ pub struct Walk<'a, H, const YOUNG: bool, const SHADE: bool> {
     recurring_weight: Cell<usize>,
     /// The part of that which went to stacks that had not run, and would have been skipped if all were old.
     idle_weight: Cell<usize>,
+    /// And the part that went to stacks that had run, after the minor before had skipped them.
+    roused_weight: Cell<usize>,
     pub stacks_scanned: Cell<u64>,
+    pub stacks_roused: Cell<u64>,
+    /// The parent, if it is an old stack.
+    old_stack: Cell<Option<Obj>>,
     /// Whether the inline scan that has just failed was refused for its size.
     too_wide: Cell<bool>,
 }
@@ -81,7 +87,10 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
             weight: Cell::new(0),
             recurring_weight: Cell::new(0),
             idle_weight: Cell::new(0),
+            roused_weight: Cell::new(0),
             stacks_scanned: Cell::new(0),
+            stacks_roused: Cell::new(0),
+            old_stack: Cell::new(None),
             too_wide: Cell::new(false),
         };
         walk.set_tenure(tenure);
@@ -103,7 +112,18 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
     pub fn take_shares(&self, ns: u64) -> Shares {
         let all = self.weight.take().max(1);
         let share = |weight: &Cell<usize>| ((ns as f64 * weight.take() as f64 / all as f64) as u64).min(ns);
-        Shares { recurring_ns: share(&self.recurring_weight), idle_ns: share(&self.idle_weight) }
+        let [recurring_ns, idle_ns, roused_ns] =
+            [&self.recurring_weight, &self.idle_weight, &self.roused_weight].map(share);
+        Shares { recurring_ns, idle_ns, roused_ns }
+    }
+
+    /// The same, for time that `other` has had a part of.
+    pub fn take_shares_with(&self, other: &Walk<H, YOUNG, false>, ns: u64) -> Shares {
+        self.weight.update(|weight| weight + other.weight.take());
+        self.idle_weight.update(|weight| weight + other.idle_weight.take());
+        self.roused_weight.update(|weight| weight + other.roused_weight.take());
+        self.recurring_weight.update(|weight| weight + other.recurring_weight.take());
+        self.take_shares(ns)
     }
 
     #[inline(always)]
@@ -160,6 +180,16 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
         }
     }
 
+    /// Follows an edge of an idle stack, which may have been ambiguous. Returns whether its target stays young.
+    pub fn idle_stack_edge(&self, target: Obj) -> bool {
+        self.table_edge(Some(target));
+        let is_promoted = self.old.has(target);
+        if is_promoted {
+            self.tracer.remembered.fresh.insert(target);
+        }
+        !is_promoted
+    }
+
     pub fn as_recurring(&self, work: impl FnOnce()) {
         let before = self.weight.get();
         work();
@@ -195,31 +225,45 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
     #[inline(always)]
     fn scan_by_host(&self, obj: Obj) {
         let before = self.weight.get();
-        self.parent.set(Some(obj));
-        self.host.scan(obj, self);
-        let weight = self.weight.get() - before;
         let unprotected = YOUNG && self.heap.unprotected.has(obj);
+        self.parent.set(Some(obj));
+        if unprotected && self.host.is_stack(obj) {
+            self.scan_stack(obj);
+        } else {
+            self.host.scan(obj, self);
+            if YOUNG && self.parent_is_old.get() && self.host.is_foreign(obj) {
+                self.heap.ranks.bridge.insert(obj);
+            }
+        }
+        let weight = self.weight.get() - before;
         if unprotected || (YOUNG && weight >= RECURRING && self.parent_is_old.get()) {
             self.recurring_weight.update(|recurring| recurring + OBJECT_WEIGHT + weight);
-        }
-        if unprotected && self.host.is_stack(obj) {
-            self.scanned_stack(obj, OBJECT_WEIGHT + weight);
-        } else if YOUNG && self.parent_is_old.get() && self.host.is_foreign(obj) {
-            self.heap.ranks.bridge.insert(obj);
         }
     }
 
     #[inline(never)]
-    fn scanned_stack(&self, stack: Obj, weight: usize) {
+    fn scan_stack(&self, stack: Obj) {
+        let stacks = &self.tracer.remembered.stacks;
+        let (before, earlier_edges) = (self.weight.get(), stacks.young_edges().len());
+        self.old_stack.set(Some(stack).filter(|_| self.parent_is_old.get()));
+        self.host.scan(stack, self);
+        self.old_stack.set(None);
+
+        let weight = OBJECT_WEIGHT + self.weight.get() - before;
         self.stacks_scanned.update(|stacks| stacks + 1);
         if self.host.is_sealed(stack) {
             self.idle_weight.update(|idle| idle + weight);
+        } else if stacks.was_skipped(stack) {
+            self.stacks_roused.update(|stacks| stacks + 1);
+            self.roused_weight.update(|roused| roused + weight);
         }
-        let settled = self.parent_is_old.get() && self.young_edges.get() == 0;
-        if settled {
+        // A weak edge is counted, and never listed.
+        let is_listed = stacks.young_edges().len() - earlier_edges == self.young_edges.get();
+        if stacks.scanned(self.host, stack, self.parent_is_old.get() && is_listed) {
             self.heap.ranks.bridge.insert(stack);
+        } else {
+            stacks.truncate_young_edges(earlier_edges);
         }
-        self.tracer.remembered.stacks.scanned(self.host, stack, settled);
     }
 
     #[inline(never)]
@@ -306,6 +350,12 @@ impl<H: Host, const YOUNG: bool, const SHADE: bool> Reporter for Walk<'_, H, YOU
     fn strong(&self, target: Obj) {
         self.weight.update(|weight| weight + REPORTED_WEIGHT);
         self.follow(target);
+        if YOUNG
+            && let Some(stack) = self.old_stack.get()
+            && !self.old.has(target)
+        {
+            self.tracer.remembered.stacks.list_young_edge(stack, target);
+        }
     }
 
     fn pinned(&self, target: Obj) {

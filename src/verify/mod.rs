@@ -21,7 +21,8 @@ pub fn verify<H: Host>(_: &Stopped, tracer: Tracer, host: &H) -> Result<(), Stri
     let (heap, mut grey) = (tracer.heap, HashSet::new());
     tracer.grey.for_each(heap, |obj| _ = grey.insert(obj));
     let visited = vec![0; heap.arena.extent() * GRANULES / 64];
-    Retrace { heap, tracer, host, grey, visited, pending: Vec::new(), in_ranges: HashSet::new() }.run()
+    let of_stacks = tracer.remembered.stacks.young_edges().iter().copied().collect();
+    Retrace { heap, tracer, host, grey, of_stacks, visited, pending: Vec::new(), in_ranges: HashSet::new() }.run()
 }
 
 struct Retrace<'a, H> {
@@ -29,6 +30,8 @@ struct Retrace<'a, H> {
     tracer: Tracer<'a>,
     host: &'a H,
     grey: HashSet<Obj>,
+    /// The young edges that are listed for idle stacks.
+    of_stacks: HashSet<(Obj, Obj)>,
     /// A bit for each granule, from the bottom of the heap.
     visited: Vec<u64>,
     pending: Vec<Obj>,
@@ -113,7 +116,11 @@ impl<H: Host> Retrace<'_, H> {
             .filter(|&parent| !self.host.omits_barrier(parent, child));
         let is_black = |obj| grey.is_marking() && heap.marked.has(obj) && !self.grey.contains(&obj);
         let is_white = heap.old.has(child) && !heap.marked.has(child) && !grey.unexamined.has(child);
-        let is_listed = || remembered.logged.has(child) || self.in_ranges.contains(&child);
+        let is_listed = || {
+            remembered.logged.has(child)
+                || self.in_ranges.contains(&child)
+                || parent.is_some_and(|parent| self.is_skipped(parent) && self.of_stacks.contains(&(parent, child)))
+        };
         let problem = if !exists {
             "which has been freed or moved"
         } else if relies_on_barrier.is_some() && !heap.old.has(child) && !is_listed() {

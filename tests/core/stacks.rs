@@ -13,6 +13,10 @@ fn stacks_scanned(world: &World) -> u64 {
     world.stat().minor_stacks_scanned - before
 }
 
+fn minor_promoting_nothing(world: &World) {
+    world.gc.requested_minor(&world.at, Cause::Capi, Promotion::NONE, true);
+}
+
 /// A stack that only a root holds, and that minors have come to skip.
 fn idle_stack(world: &World) -> Id {
     let stack = world.rooted(0, Spec::STACK);
@@ -30,22 +34,59 @@ fn a_minor_scans_as_many_stacks_among_50_000_as_among_500() {
         let stacks: Vec<_> = (0..count).map(|field| world.child(holder, field, Spec::STACK)).collect();
         (0..2).for_each(|_| world.minor());
         stacks[..7].iter().for_each(|&stack| _ = world.child(stack, 0, Spec::RECORD));
-        assert_eq!([(); 3].map(|()| stacks_scanned(&world)), [7, 7, 0]);
+        assert_eq!([(); 3].map(|()| stacks_scanned(&world)), [7, 0, 0]);
     }
 }
 
 #[test]
-fn a_stack_is_scanned_for_as_long_as_it_has_a_young_edge() {
+fn an_idle_stack_keeps_its_young_children_and_is_scanned_again_only_for_weak_ones() {
     for hold in [Hold::Strong, Hold::Ambiguous, Hold::Weak] {
         let world = World::new();
         let (stack, child) = (idle_stack(&world), world.rooted(1, Spec::RECORD));
         world.store_as(stack, 1, child, hold);
-        (0..3).for_each(|_| world.gc.requested_minor(&world.at, Cause::Capi, Promotion::NONE, true));
+        (0..3).for_each(|_| minor_promoting_nothing(&world));
+        world.check();
         world.unroot(1);
-        world.minor();
+        assert_eq!(stacks_scanned(&world), u64::from(hold == Hold::Weak));
         assert_eq!(world.is_live(child), hold != Hold::Weak);
         assert_eq!(world.field(stack, 1).is_some(), hold != Hold::Weak);
     }
+}
+
+#[test]
+fn what_a_stack_drops_when_it_runs_again_dies_young() {
+    let world = World::new();
+    let stack = idle_stack(&world);
+    let first = world.child(stack, 1, Spec::RECORD);
+    (0..3).for_each(|_| minor_promoting_nothing(&world));
+    let second = world.child(stack, 1, Spec::RECORD);
+    minor_promoting_nothing(&world);
+    assert_eq!([first, second].map(|child| world.is_live(child)), [false, true]);
+}
+
+#[test]
+fn a_whole_collection_forgets_what_a_stack_held_before_it_ran() {
+    let world = World::new();
+    let stack = idle_stack(&world);
+    let first = world.child(stack, 1, Spec::RECORD);
+    minor_promoting_nothing(&world);
+    world.child(stack, 1, Spec::RECORD);
+    world.full();
+    assert!(!world.is_live(first));
+    world.minor();
+    world.check();
+}
+
+#[test]
+fn an_object_that_is_promoted_from_an_idle_stack_may_still_omit_its_barrier() {
+    let world = World::new();
+    let (stack, parent) = (idle_stack(&world), world.make(Spec::RECORD));
+    world.store_as(stack, 1, parent, Hold::Ambiguous);
+    (0..2).for_each(|_| world.minor());
+    let child = world.make(Spec::RECORD);
+    world.node(parent).fields[0].set(Some(world.graph().edge(child, Hold::Strong)));
+    world.minor();
+    assert!(world.is_live(child));
 }
 
 #[test]
@@ -60,8 +101,7 @@ fn a_barrier_ends_the_skipping() {
     let world = World::new();
     let (stack, child) = (idle_stack(&world), world.make(Spec::RECORD));
     world.attach(stack, 1, child);
-    // The first minor scans it as a remembered parent, and again as an unprotected object.
-    assert_eq!([(); 3].map(|()| stacks_scanned(&world)), [2, 1, 0]);
+    assert_eq!([(); 3].map(|()| stacks_scanned(&world)), [1, 0, 0]);
     assert!(world.is_live(child));
 }
 

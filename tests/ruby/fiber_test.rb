@@ -18,6 +18,9 @@ class FiberTest < TallyTest
   def age = 6.times { minor }
   def stacks_scanned = rise(-> { counter(:minor_stacks_scanned) }) { minor }
 
+  # The top bit of a page's entry says so.
+  def resident?(address) = File.binread("/proc/self/pagemap", 8, address / 4096 * 8).unpack1("q").negative?
+
   def needs_skipping
     skip "fibers are skipped only on x86-64" unless RUBY_PLATFORM.start_with?("x86_64")
   end
@@ -51,6 +54,20 @@ class FiberTest < TallyTest
     holder.resume(*park(100))
     2.times { age }
     assert_operator stacks_scanned, :<, 5
+  end
+
+  scenario "a fiber that has run is scanned once, though it holds young objects" do
+    needs_skipping
+    fibers = Array.new(100) { Fiber.new { |given| loop { given = Fiber.yield(given) } }.tap(&:resume) }
+    few = age && stacks_scanned
+    fibers.each { |fiber| fiber.resume("young" * 3) }
+    assert_equal [few + 100, few, few], Array.new(3) { stacks_scanned }
+  end
+
+  scenario "allocating leaves the depths of a fiber's stack untouched" do
+    fibers = Array.new(500) { Fiber.new { 2000.times { Object.new } && Fiber.yield(Fixture.stack_address) } }
+    touched = fibers.map(&:resume).count { |top| [14, 18].any? { |kilobytes| resident?(top - (kilobytes * 1024)) } }
+    assert_operator touched, :<, 100
   end
 
   scenario "safe mode scans every fiber", env: { TALLY_SAFE: "1" } do

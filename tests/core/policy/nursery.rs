@@ -1,5 +1,5 @@
 use tally::config::Tuning;
-use tally::policy::{Footprint, Minor, Nursery, Prices, Promoter, Tenure};
+use tally::policy::{Footprint, Minor, Nursery, Prices, Promoter, Roused, Tenure};
 use tally::units::Amount;
 
 use crate::mock::{MB, MS};
@@ -218,4 +218,33 @@ fn it_outgrows_what_is_in_flight_even_if_all_of_a_small_one_survives() {
 #[test]
 fn it_stops_growing_if_all_still_survives_at_a_size_that_should_have_been_enough() {
     assert!(beside_threads(u64::MAX, MB) <= 4 * MB);
+}
+
+/// The last pause, and the nursery, where each of 10,000 stacks runs in turn and allocates this much.
+fn settled_among_stacks(bytes_per_turn: u64) -> (u64, u64) {
+    const STACKS: u64 = 10_000;
+    let (mut nursery, mut cost_ns) = (untuned(), 0);
+    for _ in 0..100 {
+        let allocated = Footprint { slots: nursery.size().slots, malloc: 0 };
+        let ran = (allocated.slots / bytes_per_turn).min(STACKS);
+        let stacks = ran.min(STACKS - ran);
+        cost_ns = MS / 4 + 10_000 * ran;
+        let roused = Roused { ns: 10_000 * stacks, stacks, among: STACKS };
+        let period_ns = cost_ns + 5 * allocated.slots;
+        let minor = Minor { cost_ns, roused, period_ns, allocated, kept_bytes: 20 * MB, ..Minor::default() };
+        nursery.adapt(&minor, &Prices { size: 400 * MB, ..Prices::default() }, TARGET_NS);
+    }
+    (cost_ns, nursery.size().slots)
+}
+
+#[test]
+fn stacks_that_seldom_run_are_scanned_a_few_at_a_time() {
+    assert!(settled_among_stacks(20_000).0 <= TARGET_NS);
+}
+
+#[test]
+fn stacks_that_would_run_many_times_in_a_larger_nursery_get_one() {
+    for bytes_per_turn in [100, 300, 1000, 2000] {
+        assert!(settled_among_stacks(bytes_per_turn).1 >= 20 * MB, "{bytes_per_turn}");
+    }
 }

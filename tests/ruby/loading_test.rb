@@ -31,6 +31,9 @@ class LoadingTest < TallyTest
     end
   end
 
+  # A prebuilt library names another patch release than the host's.
+  def built_for(library) = File.binread(library)[/tally-build: \S+ ruby=([\d.]+)/, 1]
+
   def assert_refused(child, *versions)
     assert_equal [1, "", 1], [child.status&.exitstatus, child.stdout, child.stderr.lines.size], child.to_s
     versions.each { |version| assert_includes child.stderr, version }
@@ -69,17 +72,17 @@ class LoadingTest < TallyTest
 
   def test_an_unknown_series_is_refused
     disguised("SERIES=9,9", 'RELEASE="9.9.0"') do |env|
-      assert_refused Child.run("-e", "print 1", env:), RUBY_VERSION, "9.9.0"
+      assert_refused Child.run("-e", "print 1", env:), built_for(LIBRARY), "9.9.0"
     end
   end
 
   # Preloading binds a library and runs its constructor as Ruby's dlopen does, and needs no file in Ruby's directory.
   def test_the_libraries_of_the_other_hosts_are_refused
-    built_for = Dir["#{File.dirname(CONFIG['prefix'])}/*/lib/gc/librubygc.tally.so"]
-                .to_h { |library| [library, File.binread(library)[/tally-build: \S+ ruby=([\d.]+)/, 1]] }
-                .reject { |_, version| version.start_with?("#{SERIES}.") }
-    skip "no host of another series has tally" if built_for.empty?
-    built_for.each do |library, version|
+    others = Dir["#{File.dirname(CONFIG['prefix'])}/*/lib/gc/librubygc.tally.so"]
+             .to_h { |library| [library, built_for(library)] }
+             .reject { |_, version| version.start_with?("#{SERIES}.") }
+    skip "no host of another series has tally" if others.empty?
+    others.each do |library, version|
       assert_refused Child.run("-e", "print 1", env: { LD_PRELOAD: library }), version, RUBY_VERSION
     end
   end

@@ -38,8 +38,8 @@ promote without marking during a major:
   tests: "programs::"
 trust the barrier on an object that C code has just made:
   file: src/trace/walk.rs
-  from: "self.tracer.remembered.fresh.insert(target);"
-  to: ""
+  from: "if YOUNG && self.seen.has(target) && self.old.has(target) {"
+  to: "if false {"
   tests: "soundness::"
 forget a pin:
   file: src/trace/walk.rs

@@ -274,7 +274,7 @@ set no timer for an open collection:
 skip a stack that has run:
   file: src/trace/minor.rs
   from: "remembered.stacks.poll(heap, host);"
-  to: ""
+  to: "0;"
   tests: "stacks::"
 skip a stack that has a weak young edge:
   file: src/trace/walk.rs

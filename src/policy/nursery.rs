@@ -86,7 +86,9 @@ impl Minor {
 
     /// The share of the survivors that will die young, or soon after they are promoted.
     pub(super) fn brief_share(&self, prices: &Prices) -> f64 {
-        1.0 - (1.0 - self.young_mortality()) * (1.0 - prices.mortality)
+        // Logged children were promoted at once, and the fate of the few that stayed young says nothing of theirs.
+        let young = share(self.aged.objects, self.survivors.saturating_sub(self.second_survivors));
+        1.0 - (1.0 - young * self.young_mortality()) * (1.0 - prices.mortality)
     }
 
     /// What lasts would take its memory anyway. But the next nursery may hold nothing that does, hence the half.

@@ -112,6 +112,30 @@ fn a_wave_of_work_that_rises_again_does_not_shrink_it_but_a_heap_that_is_being_b
 }
 
 #[test]
+fn a_few_young_deaths_do_not_excuse_the_pauses_of_many_that_were_promoted_at_once() {
+    let mut nursery = untuned();
+    for _ in 0..100 {
+        let allocated = Footprint { slots: nursery.size().slots, malloc: 0 };
+        let logged = allocated.slots / 200;
+        let minor = Minor {
+            cost_ns: MS / 4 + 40 * logged,
+            variable_ns: 40 * logged,
+            period_ns: 4 * allocated.slots,
+            allocated,
+            survivors: logged + 4,
+            aged: Amount { objects: 4, bytes: 160 },
+            first_survivors: 4,
+            second_survivors: 1,
+            promoted: Footprint { slots: 100 * logged, malloc: 0 },
+            kept_bytes: 1000 * MB,
+            ..Minor::default()
+        };
+        assert!(minor.cost_ns <= TARGET_NS, "{minor:?}");
+        nursery.adapt(&minor, &Prices { size: 1200 * MB, ..Prices::default() }, TARGET_NS);
+    }
+}
+
+#[test]
 fn roots_that_exceed_the_target_do_not_shrink_it() {
     assert!(settled(Load { roots_ns: 5 * TARGET_NS, survival: 20, ..ROOT_HEAVY }) >= untuned().size().slots);
 }

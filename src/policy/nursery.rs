@@ -32,6 +32,8 @@ pub(super) const NEARLY_ALL: f64 = 0.9;
 /// may cost more than that does, up to this many times; a larger nursery would then save under a fifth of the total.
 const BEARABLE_SHARE: f64 = 0.05;
 const MOST_LASTING: f64 = 4.0;
+/// The fate of one young survivor is taken to be that of at most this many later ones (bound 4).
+pub(super) const SPOKEN_FOR: u64 = 8;
 /// A `RUBY_GC_*` size is taken as no more than this.
 const LARGEST_SETTING: u64 = 1024 * MB;
 /// Rescanning an edge costs about as much as collecting this many bytes that were promoted in vain.
@@ -86,9 +88,9 @@ impl Minor {
 
     /// The share of the survivors that will die young, or soon after they are promoted.
     pub(super) fn brief_share(&self, prices: &Prices) -> f64 {
-        // Logged children were promoted at once, and the fate of the few that stayed young says nothing of theirs.
-        let young = share(self.aged.objects, self.survivors.saturating_sub(self.second_survivors));
-        1.0 - (1.0 - young * self.young_mortality()) * (1.0 - prices.mortality)
+        // Logged children are promoted at once, and the fate of a few that stayed young says nothing of theirs.
+        let judged = share(SPOKEN_FOR * self.first_survivors, self.survivors);
+        1.0 - (1.0 - judged * self.young_mortality()) * (1.0 - prices.mortality)
     }
 
     /// What lasts would take its memory anyway. But the next nursery may hold nothing that does, hence the half.

@@ -5,6 +5,7 @@
 //! would have covered the price, which costs at most twice what the better choice would have. So a few large buffers
 //! stay young for long, while many small objects are soon promoted, unless majors have found that such objects die.
 
+use super::nursery::SPOKEN_FOR;
 use super::{Minor, Prices, scale, share};
 
 /// Minors that promote at once after one has shown that survivors survive again. The next then measures afresh.
@@ -78,7 +79,7 @@ impl Promoter {
     /// `minor` was run with [`Promoter::tenure`].
     pub fn observe(&mut self, minor: &Minor, prices: &Prices) {
         let was_held = self.tenure() == Tenure::Never;
-        if minor.first_survivors * 8 > minor.aged.objects {
+        if minor.first_survivors * SPOKEN_FOR > minor.aged.objects {
             self.young_mortality = minor.young_mortality();
         }
         // The next minor can promote those that are young now and survive it. If it does not, the one after pays.

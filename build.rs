@@ -170,6 +170,9 @@ mod binding {
             .define("TALLY_RUBY_IDENTITY", format!("{:?}", ruby.identity).as_str())
             .define("TALLY_VERSION", concat!('"', env!("CARGO_PKG_VERSION"), '"'))
             .flag("-fvisibility=hidden")
+            // A frame larger than a page must not step over a stack's guard. On ARM, GCC assumes one of 64 KB.
+            .flag("-fstack-clash-protection")
+            .flag_if_supported("--param=stack-clash-protection-guard-size=12")
             .warnings_into_errors(true)
             .link_lib_modifier("+whole-archive")
             .try_compile("shim")?;

@@ -20,12 +20,14 @@ class OverflowTest < TallyTest
   # Its module functions.
   def calls(group) = DeepCalls.const_get(group).then { |owner| [owner].product(owner.private_instance_methods.sort) }
 
+  def stack_floor = Fixture.stack_address.then { |here| mappings.find { |mapping| mapping.cover?(here) }.begin }
+
   # Calls the method with ever more stack left, from almost none.
   def sweep(owner, name, step)
     here = Fixture.stack_address
     # This binds symbols and fills call caches, which Ruby leaves damaged if it overflows while it extends one.
     assert_nil Fixture.call_at(here - 8192, owner, name)
-    floor = mappings.find { |mapping| mapping.cover?(here) }.begin
+    floor = stack_floor
     left = 256
     errors = []
     while left < ROOM
@@ -58,6 +60,17 @@ class OverflowTest < TallyTest
       calls(group).each { |owner, name| run.call { sweep(owner, name, step) } }
       assert_collector_works
       assert_equal 0, (DeepCalls::Barriers.children - [nil, [:child]]).size, "stored objects were freed"
+    end
+  end
+
+  # What lies beyond may be mapped, and is often the VM's own stack.
+  %i[Counters Readings Profiler Extensions].each do |group|
+    scenario "#{group.downcase} do not step over the stack's guard page", env: LIBC, timeout: 30 do
+      GC::Profiler.enable
+      calls(group).each do |owner, name|
+        holds = STACKS[:thread].call { Fixture.fence_holds?(stack_floor) { sweep(owner, name, GROUPS[group]) } }
+        assert holds, "#{name} wrote beyond the guard page"
+      end
     end
   end
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static const char signature[] = "another library's page";
 
@@ -25,6 +26,19 @@ static VALUE page_is_intact(VALUE self, VALUE address)
 }
 
 static VALUE stack_address(VALUE self) { return SIZET2NUM((size_t)__builtin_frame_address(0)); }
+
+/* Yields with a guard page this far above the stack's `floor`, and returns whether nothing was written beyond it. */
+#define FENCED_BYTES (32 * 1024)
+static VALUE fence_holds(VALUE self, VALUE floor)
+{
+    char *beyond = (char *)NUM2SIZET(floor);
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    memset(beyond, 'x', FENCED_BYTES);
+    if (mprotect(beyond + FENCED_BYTES, page, PROT_NONE)) rb_sys_fail("mprotect");
+    rb_yield(Qnil);
+    if (mprotect(beyond + FENCED_BYTES, page, PROT_READ | PROT_WRITE)) rb_sys_fail("mprotect");
+    return beyond[0] == 'x' && memcmp(beyond, beyond + 1, FENCED_BYTES - 1) == 0 ? Qtrue : Qfalse;
+}
 
 struct call {
     char *address;
@@ -58,5 +72,6 @@ void define_addresses(VALUE module)
     rb_define_module_function(module, "map_page", map_page, 1);
     rb_define_module_function(module, "page_intact?", page_is_intact, 1);
     rb_define_module_function(module, "stack_address", stack_address, 0);
+    rb_define_module_function(module, "fence_holds?", fence_holds, 1);
     rb_define_module_function(module, "call_at", call_at, 3);
 }

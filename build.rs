@@ -148,7 +148,7 @@ mod binding {
         bindgen::builder()
             .header("ruby-shim/vm.h")
             .clang_args(ruby.includes.iter().map(|directory| format!("-I{directory}")))
-            .clang_arg(format!("-DTALLY_RUBY={series_number}"))
+            .clang_args([format!("-DTALLY_RUBY={series_number}"), format!("-DTALLY_SNAPSHOT={snapshot}")])
             .allowlist_file("ruby-shim/vm.h")
             .allowlist_item("st_table|ruby_value_type|ruby_special_consts|ruby_fl_type|RUBY_INTERNAL_EVENT_.*")
             .allowlist_item("rb_bug|rb_cObject|rb_cString|rb_obj_is_fiber|rb_obj_is_proc|rb_profile_frames")

@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+typedef struct TallySpace TallySpace;
+
 /**
  * What set a collection off.
  */
@@ -118,9 +120,12 @@ typedef uint8_t TallyState;
  */
 typedef struct TallyAnswer TallyAnswer;
 
-typedef struct TallyPromotion TallyPromotion;
+/**
+ * Names a heap for as long as it exists, and may then be given to another.
+ */
+typedef struct TallyHeapId TallyHeapId;
 
-typedef struct TallySpace TallySpace;
+typedef struct TallyPromotion TallyPromotion;
 
 /**
  * At which survival a young object becomes old.
@@ -165,6 +170,10 @@ typedef struct TallyLevel {
 typedef struct TallyCycle {
   uint64_t start_sequence;
   uint64_t ractor;
+  /**
+   * The Ractor whose heap it is, or 0 if all share it.
+   */
+  uint64_t heap;
   bool global;
   TallyCause cause;
   TallyMajorBy major_by;
@@ -481,6 +490,10 @@ typedef struct TallyZombie {
   void (*free)(void*);
   void *data;
   /**
+   * Whether `free` may run at the same time as another Ractor's.
+   */
+  bool frees_in_parallel;
+  /**
    * Its list of finalizers, or 0.
    */
   size_t finalizers;
@@ -553,17 +566,16 @@ typedef struct TallyObjectInfo {
 } TallyObjectInfo;
 
 /**
- * The adjacent free slots from `cursor` up to `limit`. The shim's fast path does what [`Cache::bump`] does.
+ * The adjacent free slots from `cursor` up to `limit`. The shim's fast path, and ZJIT's code, do what [`Cache::bump`] does.
  */
 typedef struct TallyRun {
   size_t cursor;
   size_t limit;
   size_t slot_size;
   /**
-   * Slots left in this run and the block's later ones. One word, so that a reader on any thread gets an exact
-   * count of allocations.
+   * Slots allocated from the block. One word, so that a reader on any thread gets an exact count.
    */
-  uint64_t left;
+  uint64_t taken;
 } TallyRun;
 
 const char *tally_api_version(void);
@@ -571,7 +583,12 @@ const char *tally_api_version(void);
 /**
  * Which objects are read directly, as a static C string.
  */
-const char *tally_inline_scanning(const struct TallySpace *space);
+const char *tally_inline_scanning(const TallySpace *space);
+
+/**
+ * Whether each Ractor has a heap of its own.
+ */
+bool tally_has_local_heaps(const TallySpace *space);
 
 /**
  * The static name of a variable that the collector reads, with its length in `len`; or null after the last.
@@ -584,7 +601,7 @@ const char *tally_variable_name(size_t index, size_t *len);
  * # Safety
  * `out` must be writable for `room` entries.
  */
-size_t tally_ledger_read(const struct TallySpace *space,
+size_t tally_ledger_read(const TallySpace *space,
                          uint64_t first,
                          size_t limit,
                          struct TallyLedgerEntry *out,
@@ -595,27 +612,27 @@ size_t tally_ledger_read(const struct TallySpace *space,
  */
 void tally_ledger_fields(const struct TallyLedgerEntry *entry, struct TallyLedgerFields *out);
 
-struct TallyPauseTotals tally_pause_totals(const struct TallySpace *space);
+struct TallyPauseTotals tally_pause_totals(const TallySpace *space);
 
-void tally_pause_report(const struct TallySpace *space, struct TallyPauseReport *out);
+void tally_pause_report(const TallySpace *space, struct TallyPauseReport *out);
 
-bool tally_profiler_enabled(const struct TallySpace *space);
+bool tally_profiler_enabled(const TallySpace *space);
 
-void tally_profiler_set_enabled(const struct TallySpace *space, bool enabled);
+void tally_profiler_set_enabled(const TallySpace *space, bool enabled);
 
-bool tally_profiler_detail(const struct TallySpace *space);
+bool tally_profiler_detail(const TallySpace *space);
 
-void tally_profiler_set_detail(const struct TallySpace *space, bool detail);
+void tally_profiler_set_detail(const TallySpace *space, bool detail);
 
-void tally_profiler_set_max_records(const struct TallySpace *space, size_t max_records);
+void tally_profiler_set_max_records(const TallySpace *space, size_t max_records);
 
-void tally_profiler_clear(const struct TallySpace *space);
+void tally_profiler_clear(const TallySpace *space);
 
 /**
  * The sum of the visible records' `GC_TIME`, in seconds; 0 while disabled. Where the host's own profiler keeps every
  * record, those that tally has dropped count too.
  */
-double tally_profiler_total_time(const struct TallySpace *space);
+double tally_profiler_total_time(const TallySpace *space);
 
 /**
  * Reads the newest `limit` records from number `first` on. Returns their count, and copies them if `room` allows.
@@ -623,13 +640,13 @@ double tally_profiler_total_time(const struct TallySpace *space);
  * # Safety
  * `out` must be writable for `room` records.
  */
-size_t tally_profiler_read(const struct TallySpace *space,
+size_t tally_profiler_read(const TallySpace *space,
                            uint64_t first,
                            size_t limit,
                            struct TallyProfileRecord *out,
                            size_t room);
 
-void tally_settings_read(const struct TallySpace *space, struct TallySettingsView *out);
+void tally_settings_read(const TallySpace *space, struct TallySettingsView *out);
 
 /**
  * Makes all of the changes and returns `count`, or makes none and returns the index of the first bad one.
@@ -637,15 +654,15 @@ void tally_settings_read(const struct TallySpace *space, struct TallySettingsVie
  * # Safety
  * `changes` must hold `count` changes, each with `len` readable bytes at `text`.
  */
-size_t tally_settings_change(const struct TallySpace *space, const struct TallySettingChange *changes, size_t count);
+size_t tally_settings_change(const TallySpace *space, const struct TallySettingChange *changes, size_t count);
 
 const char *tally_setting_forms(TallySetting setting);
 
-void tally_counts(const struct TallySpace *space, bool whole_process, struct TallyCounts *out);
+void tally_counts(const TallySpace *space, bool whole_process, struct TallyCounts *out);
 
-void tally_heap_stat(const struct TallySpace *space, struct TallyHeapStat *out);
+void tally_heap_stat(const TallySpace *space, struct TallyHeapStat *out);
 
-uint64_t tally_allocated_objects(const struct TallySpace *space);
+uint64_t tally_allocated_objects(const TallySpace *space);
 
 /**
  * Returns how many size classes there are.
@@ -653,12 +670,12 @@ uint64_t tally_allocated_objects(const struct TallySpace *space);
  * # Safety
  * `out` has room for `MAX_CLASSES`.
  */
-size_t tally_class_stats(const struct TallySpace *space, struct TallyClassStat *out);
+size_t tally_class_stats(const TallySpace *space, struct TallyClassStat *out);
 
 /**
  * Takes no lock, and is safe in a signal handler.
  */
-void tally_latest(const struct TallySpace *space, struct TallyLatest *out);
+void tally_latest(const TallySpace *space, struct TallyLatest *out);
 
 /**
  * Writes as much as fits, and returns its length.
@@ -666,26 +683,28 @@ void tally_latest(const struct TallySpace *space, struct TallyLatest *out);
  * # Safety
  * `out` is writable for `room` bytes.
  */
-size_t tally_crash_report(const struct TallySpace *space, uint8_t *out, size_t room);
+size_t tally_crash_report(const TallySpace *space, uint8_t *out, size_t room);
 
-size_t tally_finalizers_get(const struct TallySpace *space, TallyObj obj);
+size_t tally_finalizers_get(const TallySpace *space, TallyObj obj);
 
 /**
  * Returns false if there is no memory.
  */
-bool tally_finalizers_set(const struct TallySpace *space, TallyObj obj, TallyObj list);
+bool tally_finalizers_set(const TallySpace *space, TallyObj obj, TallyObj list);
 
 /**
  * For running every finalizer at exit. Gives 0 when none is left.
  */
-size_t tally_finalizers_take_oldest(const struct TallySpace *space);
+size_t tally_finalizers_take_oldest(const TallySpace *space);
 
-bool tally_zombies_wait(const struct TallySpace *space);
+bool tally_zombies_wait(const TallySpace *space);
 
 /**
  * Frees a zombie's slot, and hands over what is left to do for it. Returns false if there is none.
  */
-bool tally_zombie_take(const struct TallySpace *space, struct TallyZombie *out);
+bool tally_zombie_take(const TallySpace *space, bool with_finalizers, struct TallyZombie *out);
+
+void tally_finalizers_remove(const TallySpace *space, TallyObj obj);
 
 /**
  * Returns false after the last row.
@@ -697,22 +716,22 @@ void tally_answer_free(struct TallyAnswer *_answer);
 /**
  * The bytes of a profile's file, or null if the profile is off.
  */
-struct TallyAnswer *tally_heap_profile(const struct TallySpace *space);
+struct TallyAnswer *tally_heap_profile(const TallySpace *space);
 
 /**
  * The path to `obj`, or null if nothing holds it.
  */
-struct TallyAnswer *tally_why(const struct TallySpace *space, TallyObj obj);
+struct TallyAnswer *tally_why(const TallySpace *space, TallyObj obj);
 
 /**
  * Collects, and then gives a row for each class's name, the largest first.
  */
-struct TallyAnswer *tally_census(const struct TallySpace *space);
+struct TallyAnswer *tally_census(const TallySpace *space);
 
 /**
  * The postponed job.
  */
-void tally_survey_slice(const struct TallySpace *space);
+void tally_survey_slice(const TallySpace *space);
 
 /**
  * Whether the source of this release was compared with the layouts.
@@ -728,32 +747,51 @@ bool tally_is_verified(const char *release);
  * # Safety
  * `samples` points to `count` of them.
  */
-void tally_probe_layouts(const struct TallySpace *space,
-                         bool is_verified,
-                         const struct TallySample *samples,
-                         size_t count);
+void tally_probe_layouts(const TallySpace *space, bool is_verified, const struct TallySample *samples, size_t count);
+
+/**
+ * A space for a Ractor that `creator`'s is about to start.
+ */
+TallySpace *tally_space_for_ractor(const TallySpace *creator);
+
+/**
+ * The last collection of a Ractor, whose stack the VM has dismantled.
+ */
+void tally_space_retire(const TallySpace *space);
+
+void tally_space_end(const TallySpace *space);
+
+/**
+ * Whether `value` is an object of another Ractor's heap.
+ */
+bool tally_is_abroad(const TallySpace *space, size_t value);
+
+/**
+ * Whether a slot of this heap holds an object that is not known to be dead.
+ */
+bool tally_is_alive(const TallySpace *space, TallyObj slot);
 
 struct TallyGeometry tally_geometry(void);
 
 /**
  * Null if there is no address space.
  */
-struct TallySpace *tally_space_new(void);
+TallySpace *tally_space_new(void);
 
 /**
  * The VM can be locked and collected from now on.
  */
-void tally_space_ready(const struct TallySpace *space);
+void tally_space_ready(const TallySpace *space);
 
 /**
  * At exit. A collection that is still open would otherwise be missing from the log.
  */
-void tally_close_records(const struct TallySpace *space);
+void tally_close_records(const TallySpace *space);
 
 /**
  * Ends collection for good. With `free`, the objects that hold outside resources are freed.
  */
-void tally_space_close(const struct TallySpace *space, bool free);
+void tally_space_close(const TallySpace *space, bool free);
 
 /**
  * A slot for an object with these `flags` and `klass`, with no header yet; or 0 if memory has run out.
@@ -761,54 +799,54 @@ void tally_space_close(const struct TallySpace *space, bool free);
  * # Safety
  * `cache` is the calling Ractor's.
  */
-size_t tally_allocate(const struct TallySpace *space,
+size_t tally_allocate(const TallySpace *space,
                       const void *cache,
                       size_t class_,
                       struct TallyAllocation what,
                       size_t flags,
                       size_t klass);
 
-void tally_copy_protection(const struct TallySpace *space, TallyObj copy, TallyObj original);
+void tally_copy_protection(const TallySpace *space, TallyObj copy, TallyObj original);
 
-void tally_collect(const struct TallySpace *space, bool full, bool immediate_mark, bool immediate_sweep);
+void tally_collect(const TallySpace *space, bool full, bool immediate_mark, bool immediate_sweep);
 
 /**
  * With `as_test`, everything moves, and the heap is verified afterwards.
  */
-void tally_compact(const struct TallySpace *space, bool as_test);
+void tally_compact(const TallySpace *space, bool as_test);
 
-void tally_warm_up(const struct TallySpace *space);
+void tally_warm_up(const TallySpace *space);
 
-bool tally_idle(const struct TallySpace *space, uint64_t budget_ns);
+bool tally_idle(const TallySpace *space, uint64_t budget_ns);
 
 /**
  * Returns true if it should be called again, once other threads have had a chance to run.
  */
-bool tally_wake(const struct TallySpace *space);
+bool tally_wake(const TallySpace *space);
 
-void tally_verify(const struct TallySpace *space);
+void tally_verify(const TallySpace *space);
 
-bool tally_auto_compact(const struct TallySpace *space);
+bool tally_auto_compact(const TallySpace *space);
 
-void tally_set_auto_compact(const struct TallySpace *space, bool on);
+void tally_set_auto_compact(const TallySpace *space, bool on);
 
-void tally_latest_moves(const struct TallySpace *space, struct TallyMoves *out);
+void tally_latest_moves(const TallySpace *space, struct TallyMoves *out);
 
 /**
  * Returns where the walk ends, or 0 if there is no memory.
  */
-size_t tally_walk_begin(const struct TallySpace *space);
+size_t tally_walk_begin(const TallySpace *space);
 
 /**
  * Leaves `page`, unless it is zero, and enters the next. Returns false, and zeroes it, if none starts below `end`.
  */
-bool tally_walk_on(const struct TallySpace *space, size_t end, struct TallyPage *page);
+bool tally_walk_on(const TallySpace *space, size_t end, struct TallyPage *page);
 
 /**
  * Moves on from `page`, which starts as zero, with no sweeping.
  */
-bool tally_page_after(const struct TallySpace *space, struct TallyPage *page);
+bool tally_page_after(const TallySpace *space, struct TallyPage *page);
 
-struct TallyObjectInfo tally_object_info(const struct TallySpace *space, TallyObj obj);
+struct TallyObjectInfo tally_object_info(const TallySpace *space, TallyObj obj);
 
 #endif  /* TALLY_H */

@@ -10,22 +10,29 @@ static uint8_t class_of_size[LARGEST_SLOT / sizeof(VALUE) + 1];
 static size_t slot_sizes[MAX_CLASSES + 1];
 static size_t largest_slot;
 
-/* A bit for each type whose allocation takes the slow path: those that may be native, or all while it is interrupted. */
+/* A bit for each type that may be native. Those take the slow path, as do all while allocation is interrupted. */
 #define NATIVE_TYPES (UINT32_C(1) << RUBY_T_DATA | UINT32_C(1) << RUBY_T_FILE)
-static uint32_t slow_types = NATIVE_TYPES;
 
 static inline uint32_t
-current_slow_types(void)
+interrupted_types(void *objspace)
 {
-    return __atomic_load_n(&slow_types, __ATOMIC_RELAXED);
+    return __atomic_load_n(&front_of(objspace)->interrupted_types, __ATOMIC_RELAXED);
+}
+
+static inline bool
+is_usual(uint32_t slow_types, VALUE flags)
+{
+    return !(slow_types >> (flags & RUBY_T_MASK) & 1) && !(SHIM_HAS_LOCAL_HEAPS && flags & RUBY_FL_SHAREABLE);
 }
 
 void
-shim_interrupt_allocation(bool on)
+shim_interrupt_allocation(void *objspace, bool on)
 {
-    /* Every Ractor reads this line, so it is written only to change it. */
-    uint32_t types = on ? UINT32_MAX : NATIVE_TYPES;
-    if (current_slow_types() != types) __atomic_store_n(&slow_types, types, __ATOMIC_RELAXED);
+    /* Every Ractor may read this line, so it is written only to change it. */
+    uint32_t types = on ? UINT32_MAX : 0;
+    if (interrupted_types(objspace) != types) {
+        __atomic_store_n(&front_of(objspace)->interrupted_types, types, __ATOMIC_RELAXED);
+    }
 }
 
 void
@@ -54,7 +61,7 @@ bump(TallyRun *run)
     if (RB_UNLIKELY(slot == run->limit)) return 0;
 
     run->cursor = slot + run->slot_size;
-    __atomic_store_n(&run->left, run->left - 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&run->taken, run->taken + 1, __ATOMIC_RELAXED);
     return slot;
 }
 
@@ -74,7 +81,7 @@ allocate_slowly(TallySpace *space, void *cache, VALUE klass, VALUE flags, bool w
         .is_protected = wb_protected,
         .is_native = NATIVE_TYPES >> (flags & RUBY_T_MASK) & 1 && klass && klass != rb_cProc && klass != rb_cTime,
         .group = (uint8_t)(klass * UINT64_C(0x9e3779b97f4a7c15) >> 56),
-        .is_interrupted = current_slow_types() != NATIVE_TYPES,
+        .is_interrupted = interrupted_types(space),
     };
     VALUE slot = tally_allocate(space, cache, class_index, allocation, flags, klass);
     if (!slot) rb_memerror();
@@ -84,8 +91,9 @@ allocate_slowly(TallySpace *space, void *cache, VALUE klass, VALUE flags, bool w
 static inline VALUE
 allocate(TallySpace *space, void *cache, VALUE klass, VALUE flags, bool wb_protected, size_t class_index)
 {
-    bool is_usual = wb_protected && !(current_slow_types() >> (flags & RUBY_T_MASK) & 1);
-    VALUE slot = RB_LIKELY(is_usual) ? bump((TallyRun *)cache + class_index) : 0;
+    if (SHIM_HAS_LOCAL_HEAPS && front_of(space)->own_cache) cache = front_of(space)->own_cache;
+    bool is_quick = wb_protected && is_usual(NATIVE_TYPES | interrupted_types(space), flags);
+    VALUE slot = RB_LIKELY(is_quick) ? bump((TallyRun *)cache + class_index) : 0;
     if (RB_UNLIKELY(!slot)) return allocate_slowly(space, cache, klass, flags, wb_protected, class_index);
     return with_header(slot, klass, flags);
 }
@@ -110,6 +118,33 @@ size_t
 shim_max_allocation_size(void)
 {
     return largest_slot;
+}
+
+/* What ZJIT is told, so that its code can do what `bump` does. The offsets are from the running Ractor's objspace. */
+struct inline_allocation {
+    enum { BUMPS_A_CURSOR = 1 } kind;
+    size_t cursor_offset, limit_offset, slot_size, count_offset;
+    VALUE flags, klass;
+};
+
+/* Ractors that share a heap would race on one cursor. */
+bool
+shim_zjit_new_obj_fastpath(void *objspace, size_t size, VALUE flags, VALUE klass, struct inline_allocation *out)
+{
+    TallyRun *runs = front_of(objspace)->own_cache;
+    if (!runs || size > largest_slot || !is_usual(NATIVE_TYPES, flags)) return false;
+
+    size_t run = (size_t)((char *)&runs[class_for(size)] - (char *)objspace);
+    *out = (struct inline_allocation){
+        .kind = BUMPS_A_CURSOR,
+        .cursor_offset = run + offsetof(TallyRun, cursor),
+        .limit_offset = run + offsetof(TallyRun, limit),
+        .slot_size = slot_sizes[class_for(size)],
+        .count_offset = run + offsetof(TallyRun, taken),
+        .flags = flags,
+        .klass = klass,
+    };
+    return true;
 }
 #else
 #if TALLY_RUBY >= 40

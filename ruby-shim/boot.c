@@ -35,29 +35,35 @@ refuse_other_rubies(void)
 void *
 shim_objspace_alloc(void)
 {
-    if (!space_create()) {
+    if (tally_space()) return tally_space_for_ractor(tally_space());
+
+    TallySpace *space = space_create();
+    if (!space) {
         fputs("tally: there is no address space for a heap; raise `ulimit -v`, or unset RUBY_GC_LIBRARY\n", stderr);
         _exit(EXIT_FAILURE);
     }
     allocation_init();
-    return tally_space();
+    return space;
 }
 
 static void
-report_crash(FILE *out, void *space)
+report_crash(FILE *out, void *unused)
 {
+    (void)unused;
     char text[4096];
     fprintf(out, "-- tally garbage collector ----------------------------------------------\n\n%s\n", build_stamp);
-    fwrite(text, 1, tally_crash_report(space, (uint8_t *)text, sizeof(text)), out);
+    fwrite(text, 1, tally_crash_report(tally_space(), (uint8_t *)text, sizeof(text)), out);
 }
 
 void
 shim_objspace_init(void *objspace)
 {
+    if (objspace != tally_space()) return;
+
     finalizers_init();
     waking_init();
     data_types_init();
-    rb_bug_reporter_add(report_crash, objspace);
+    rb_bug_reporter_add(report_crash, NULL);
 }
 
 static void

@@ -33,3 +33,16 @@ shim_weak_map_table(VALUE obj)
     st_table **data = RTYPEDDATA_GET_DATA(obj);
     return data ? *data : NULL;
 }
+
+bool
+shim_frees_in_parallel(VALUE obj)
+{
+#if SHIM_HAS_LOCAL_HEAPS
+    const rb_data_type_t *type = RTYPEDDATA_TYPE(obj);
+    bool has_function = type->function.dfree && type->function.dfree != RUBY_DEFAULT_FREE;
+    return !has_function || type->flags & RUBY_TYPED_THREAD_SAFE_FREE;
+#else
+    (void)obj;
+    return false;
+#endif
+}

@@ -3,15 +3,16 @@
  * An object's finalizers are a hidden pair of its id and an array of callables, which its copies share. */
 #include "shim.h"
 
+#include <sched.h>
+
 RUBY_EXPORTS void rb_gc_run_obj_finalizer(VALUE id, long count, VALUE (*callable)(long, void *), void *data);
 RUBY_EXPORTS void rb_gc_set_pending_interrupt(void);
 RUBY_EXPORTS void rb_gc_unset_pending_interrupt(void);
+RUBY_EXPORTS void rb_gc_trigger_finalize_deferred(void *objspace, rb_postponed_job_handle_t job);
 
 static rb_postponed_job_handle_t job;
-/* Set while any thread is running finalizers. */
-static bool running;
-/* That thread, or 0. */
-static VALUE runner;
+/* The heap, if any, that is running a free function which is not known to be thread-safe. */
+static TallySpace *freeing_space;
 
 static void
 store(TallySpace *space, VALUE obj, VALUE callables)
@@ -29,9 +30,26 @@ callables_of(TallySpace *space, VALUE obj)
     return list ? RARRAY_AREF(list, 1) : 0;
 }
 
+/* Only the Ractor whose heap an object is in will learn of its death. */
+static void
+refuse_other_heaps(TallySpace *space, VALUE obj, const char *what)
+{
+    if (tally_is_abroad(space, obj)) {
+        rb_raise(rb_path2class("Ractor::IsolationError"), "can not %s an object of another Ractor", what);
+    }
+}
+
+void
+shim_undefine_finalizer(void *objspace, VALUE obj)
+{
+    refuse_other_heaps(objspace, obj, "undefine a finalizer of");
+    tally_finalizers_remove(objspace, obj);
+}
+
 VALUE
 shim_define_finalizer(void *objspace, VALUE obj, VALUE callable)
 {
+    refuse_other_heaps(objspace, obj, "define a finalizer for");
     VALUE callables = callables_of(objspace, obj);
     for (long i = 0; callables && i < RARRAY_LEN(callables); i++) {
         if (RTEST(rb_equal(RARRAY_AREF(callables, i), callable))) return RARRAY_AREF(callables, i);
@@ -72,39 +90,73 @@ call(VALUE list)
     RB_GC_GUARD(list);
 }
 
+/* Each heap runs its own, so they take turns at those of extensions. */
 static void
-drain_zombies(TallySpace *space)
+run_free(TallySpace *space, const TallyZombie *zombie)
+{
+    bool takes_turn = SHIM_HAS_LOCAL_HEAPS && !zombie->frees_in_parallel;
+    for (TallySpace *none = NULL; takes_turn; none = NULL) {
+        if (__atomic_compare_exchange_n(&freeing_space, &none, space, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) break;
+        /* An earlier one of this heap's has raised. */
+        if (none == space) break;
+        gate_let_others_stop_us();
+        sched_yield();
+    }
+    zombie->free(zombie->data);
+    if (takes_turn) __atomic_store_n(&freeing_space, NULL, __ATOMIC_RELEASE);
+}
+
+void
+shim_finalizers_forked(void)
+{
+    freeing_space = NULL;
+}
+
+static void
+drain_zombies(TallySpace *space, bool may_run_ruby)
 {
     /* Being on this stack is what keeps its finalizers alive. */
     TallyZombie zombie;
 
-    while (tally_zombie_take(space, &zombie)) {
-        if (zombie.free) zombie.free(zombie.data);
+    while (tally_zombie_take(space, may_run_ruby, &zombie)) {
+        if (zombie.free) run_free(space, &zombie);
         if (zombie.finalizers) call(zombie.finalizers);
     }
 }
 
-static bool
-claim(void)
+/* For a Ractor that can run Ruby code no longer. */
+void
+finalizers_run_frees(TallySpace *space)
 {
-    return !__atomic_exchange_n(&running, true, __ATOMIC_ACQUIRE);
+    drain_zombies(space, false);
+}
+
+static bool
+claim(TallySpace *space)
+{
+    return !__atomic_exchange_n(&front_of(space)->runs_finalizers, true, __ATOMIC_ACQUIRE);
 }
 
 static void
-release(void)
+release(TallySpace *space)
 {
-    __atomic_store_n(&running, false, __ATOMIC_RELEASE);
+    __atomic_store_n(&front_of(space)->runs_finalizers, false, __ATOMIC_RELEASE);
 }
 
-/* Whether some were left waiting for the next checkpoint. A job that asked for itself again would run at once. */
-static bool are_put_off;
-
+/* Called at each checkpoint, since a job that asked for itself again would run at once. */
 void
-finalizers_resume(void)
+finalizers_resume(TallySpace *space)
 {
-    if (__atomic_load_n(&are_put_off, __ATOMIC_RELAXED) && __atomic_exchange_n(&are_put_off, false, __ATOMIC_RELAXED)) {
-        shim_schedule_finalizers();
+    bool *is_put_off = &front_of(space)->has_put_off_finalizers;
+    if (__atomic_load_n(is_put_off, __ATOMIC_RELAXED) && __atomic_exchange_n(is_put_off, false, __ATOMIC_RELAXED)) {
+        shim_schedule_finalizers(space);
     }
+}
+
+static void
+put_off(TallySpace *space, bool is_put_off)
+{
+    __atomic_store_n(&front_of(space)->has_put_off_finalizers, is_put_off, __ATOMIC_RELAXED);
 }
 
 void
@@ -113,25 +165,26 @@ finalizers_run(TallySpace *space)
     /* `Ractor.make_shareable` runs jobs while it holds the VM's lock. If a finalizer were compiled there, the JIT's
      * barrier could start inside another Ractor's, and neither would end. */
     if (gate_vm_holds_lock()) {
-        __atomic_store_n(&are_put_off, true, __ATOMIC_RELAXED);
+        put_off(space, true);
         return;
     }
+    put_off(space, false);
 
     /* Another Ractor may queue one just as this thread is finishing, and find the claim taken. */
-    while (tally_zombies_wait(space) && claim()) {
+    while (tally_zombies_wait(space) && claim(space)) {
         rb_gc_set_pending_interrupt();
-        __atomic_store_n(&runner, rb_thread_current(), __ATOMIC_RELAXED);
-        drain_zombies(space);
-        __atomic_store_n(&runner, 0, __ATOMIC_RELAXED);
+        __atomic_store_n(&front_of(space)->finalizing_thread, rb_thread_current(), __ATOMIC_RELAXED);
+        drain_zombies(space, true);
+        __atomic_store_n(&front_of(space)->finalizing_thread, 0, __ATOMIC_RELAXED);
         rb_gc_unset_pending_interrupt();
-        release();
+        release(space);
     }
 }
 
 bool
 finalizers_run_in_this_thread(void)
 {
-    return __atomic_load_n(&runner, __ATOMIC_RELAXED) == rb_thread_current();
+    return __atomic_load_n(&front_of(tally_space())->finalizing_thread, __ATOMIC_RELAXED) == rb_thread_current();
 }
 
 /* For use in a postponed job, which would swallow an exception that another thread sent. Those are held back by a mask
@@ -139,7 +192,7 @@ finalizers_run_in_this_thread(void)
 void
 finalizers_let_threads_run(void)
 {
-    if (__atomic_load_n(&running, __ATOMIC_RELAXED)) return;
+    if (__atomic_load_n(&front_of(tally_space())->runs_finalizers, __ATOMIC_RELAXED)) return;
     rb_gc_set_pending_interrupt();
     rb_thread_schedule();
     rb_gc_unset_pending_interrupt();
@@ -160,15 +213,22 @@ finalizers_init(void)
 }
 
 void
-shim_schedule_finalizers(void)
+shim_schedule_finalizers(void *objspace)
 {
+#if SHIM_HAS_LOCAL_HEAPS
+    /* Another Ractor may take the job for its own heap, so it is asked for until it has run for this one. */
+    put_off(objspace, true);
+    rb_gc_trigger_finalize_deferred(objspace, job);
+#else
+    (void)objspace;
     rb_postponed_job_trigger(job);
+#endif
 }
 
 void
 shim_shutdown_call_finalizer(void *objspace)
 {
-    if (!claim()) {
+    if (!claim(objspace)) {
         /* A finalizer is ending the process. */
         tally_space_close(objspace, false);
         return;
@@ -177,12 +237,12 @@ shim_shutdown_call_finalizer(void *objspace)
     for (VALUE list; (list = tally_finalizers_take_oldest(objspace));) call(list);
     tally_close_records(objspace);
     rb_gc_set_pending_interrupt();
-    drain_zombies(objspace);
+    drain_zombies(objspace, true);
     rb_gc_unset_pending_interrupt();
 
     tally_space_close(objspace, true);
-    drain_zombies(objspace);
-    release();
+    drain_zombies(objspace, true);
+    release(objspace);
 }
 
 /* Freeing a mutex writes to its fiber or thread, and freeing a thread to its Ractor. So owners go after what they own,

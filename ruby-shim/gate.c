@@ -1,5 +1,5 @@
-/* The one way from the VM into the collector's locked state. It probes the stack, saves the roots, takes the VM lock,
- * and says whether an automatic pause may start. docs/architecture.md has the locking rules. */
+/* The one way from the VM into the collector's locked state. It probes the stack, saves the roots, takes the heap's
+ * lock, and says whether an automatic pause may start. docs/architecture.md has the locking rules. */
 #include <alloca.h>
 
 #include "shim.h"
@@ -67,15 +67,22 @@ was_held_before(unsigned int level)
 bool
 gate_vm_holds_lock(void)
 {
-    unsigned int level = LOCK(rb_gc_vm_lock_no_barrier);
+    unsigned int level = shim_lock_vm();
     bool was_held = was_held_before(level);
-    rb_gc_vm_unlock_no_barrier(level WHERE);
+    shim_unlock_vm(level);
     return was_held;
+}
+
+/* A Ractor's own heap is guarded by that Ractor's GVL, which the caller has. */
+static inline bool
+needs_vm_lock(void *objspace)
+{
+    return !(SHIM_HAS_LOCAL_HEAPS && front_of(objspace)->own_cache);
 }
 
 /* The machine stack is recorded as ending here, so that the collector's own frames are not roots. */
 __attribute__((noinline)) static void
-enter_at_safepoint(bool is_request, shim_work *work, void *data)
+enter_at_safepoint(void *objspace, bool is_request, shim_work *work, void *data)
 {
     bool is_short = is_short_of_stack();
     if (is_short) claim_stack(is_request ? PAUSE_BYTES : LOCKED_BYTES);
@@ -84,6 +91,12 @@ enter_at_safepoint(bool is_request, shim_work *work, void *data)
     __builtin_unwind_init();
     rb_gc_save_machine_context();
 
+    if (!needs_vm_lock(objspace)) {
+        work(data, !is_short);
+        finalizers_resume(objspace);
+        return;
+    }
+
     /* Ruby's barrier lets go of the lock while it waits, and the VM takes it in places without joining that barrier. A
      * second one would then start inside the first, and neither would end. So where the VM already held the lock, which
      * the level tells, nothing pauses unasked. */
@@ -91,21 +104,55 @@ enter_at_safepoint(bool is_request, shim_work *work, void *data)
     bool is_nested = was_held_before(level);
     work(data, !is_short && !is_nested);
     rb_gc_vm_unlock(level WHERE);
-    if (!is_nested) finalizers_resume();
+    if (!is_nested) finalizers_resume(objspace);
 }
 
 void
-shim_enter(enum shim_entry entry, shim_work *work, void *data)
+shim_enter(void *objspace, enum shim_entry entry, shim_work *work, void *data)
 {
     if (entry == SHIM_CHECKPOINT || entry == SHIM_REQUEST) {
-        enter_at_safepoint(entry == SHIM_REQUEST, work, data);
+        enter_at_safepoint(objspace, entry == SHIM_REQUEST, work, data);
         return;
     }
     /* A barrier follows its store, so an overflow there is costly to make good. Claiming stack would invite one. */
     if (entry == SHIM_LOCKED) claim_stack(LOCKED_BYTES);
 
-    unsigned int level = LOCK(rb_gc_vm_lock_no_barrier);
+    if (!needs_vm_lock(objspace)) {
+        work(data, false);
+        return;
+    }
+    unsigned int level = shim_lock_vm();
     work(data, false);
+    shim_unlock_vm(level);
+}
+
+void
+shim_stop_all(bool has_asked, shim_work *work, void *data)
+{
+    unsigned int level = LOCK(rb_gc_vm_lock);
+    if (has_asked || !was_held_before(level)) {
+        rb_gc_vm_barrier();
+        work(data, true);
+    }
+    rb_gc_vm_unlock(level WHERE);
+}
+
+/* For a thread that waits for another Ractor, which may be waiting to stop this one. */
+void
+gate_let_others_stop_us(void)
+{
+    rb_gc_vm_unlock(LOCK(rb_gc_vm_lock) WHERE);
+}
+
+unsigned int
+shim_lock_vm(void)
+{
+    return LOCK(rb_gc_vm_lock_no_barrier);
+}
+
+void
+shim_unlock_vm(unsigned int level)
+{
     rb_gc_vm_unlock_no_barrier(level WHERE);
 }
 

@@ -10,16 +10,25 @@
 /* Ruby's headers declare its exports under their own visibility; these are the ones that they leave out. */
 #define RUBY_EXPORTS __attribute__((visibility("default")))
 
-/* NULL if there is no address space. */
+static inline struct shim_front *
+front_of(void *objspace)
+{
+    return objspace;
+}
+
+/* The process's first, or NULL if there is no address space. */
 TallySpace *space_create(void);
+/* The current Ractor's; NULL until there is a first. */
 TallySpace *tally_space(void);
 
 void shim_each_objects(void *objspace, int (*visit)(void *, void *, size_t, void *), void *data);
 
 void allocation_init(void);
 bool gate_vm_holds_lock(void);
+void gate_let_others_stop_us(void);
 void finalizers_init(void);
-void finalizers_resume(void);
+void finalizers_resume(TallySpace *space);
+void finalizers_run_frees(TallySpace *space);
 void finalizers_run(TallySpace *space);
 bool finalizers_run_in_this_thread(void);
 void finalizers_let_threads_run(void);

@@ -133,9 +133,6 @@ shim_finish_updating(void *objspace)
 #endif
 
 #if TALLY_RUBY >= 41
-/* The VM keeps here the thread that is collecting, in one pointer. */
-static void *vm_context[1];
-
 RUBY_EXPORTS void rb_gc_initialize_vm_context(void *context);
 RUBY_EXPORTS bool rb_gc_gc_disabled_global_p(void);
 RUBY_EXPORTS void rb_gc_handle_weak_references(VALUE holder);
@@ -143,14 +140,13 @@ RUBY_EXPORTS void rb_gc_handle_weak_references(VALUE holder);
 void *
 shim_get_vm_context(void *objspace)
 {
-    (void)objspace;
-    return vm_context;
+    return &front_of(objspace)->vm_context;
 }
 
 void
-shim_note_thread_of_pause(void)
+shim_note_thread_of_pause(void *objspace)
 {
-    rb_gc_initialize_vm_context(vm_context);
+    rb_gc_initialize_vm_context(shim_get_vm_context(objspace));
 }
 
 bool

@@ -27,6 +27,28 @@ const char *rb_obj_info(VALUE obj);
 size_t rb_obj_memsize_of(VALUE obj);
 #pragma GCC visibility pop
 
+/* Whether this Ruby can give each Ractor a heap, in a way that tally has been verified on. */
+#if TALLY_SNAPSHOT >= 20260822
+#define SHIM_HAS_LOCAL_HEAPS 1
+#else
+#define SHIM_HAS_LOCAL_HEAPS 0
+#endif
+
+/* The shim's own state for one heap. Each space starts with it, zeroed but for `own_cache`. */
+struct shim_front {
+    /* If the heap is one Ractor's: its cache. The VM may pass another Ractor's. */
+    void *own_cache;
+    /* Whether every allocation takes the slow path. */
+    uint32_t interrupted_types;
+    /* Set while any thread is running this heap's finalizers; and that thread, or 0. */
+    bool runs_finalizers;
+    VALUE finalizing_thread;
+    /* Whether some were left waiting for the next checkpoint. */
+    bool has_put_off_finalizers;
+    /* The VM keeps here the thread that is collecting. */
+    void *vm_context;
+};
+
 /* Why the collector is being entered. */
 enum shim_entry {
     /* A write barrier, or anything else that needs only the lock. Neither waits for another Ractor's pause. */
@@ -39,17 +61,27 @@ enum shim_entry {
 
 typedef void shim_work(void *data, bool allows_automatic_pause);
 
-/* Calls `work` under the VM lock. It may raise SystemStackError before that. */
-void shim_enter(enum shim_entry entry, shim_work *work, void *data);
+/* Calls `work` under the heap's lock. It may raise SystemStackError before that. */
+void shim_enter(void *objspace, enum shim_entry entry, shim_work *work, void *data);
+
+/* Calls `work` with every other Ractor stopped; unless that was not asked for, and the VM holds its lock. */
+void shim_stop_all(bool has_asked, shim_work *work, void *data);
+
+/* The VM lock, taken in the way that waits for no other Ractor's pause. */
+unsigned int shim_lock_vm(void);
+void shim_unlock_vm(unsigned int level);
 
 /* A fork keeps the lock from one hook to the next. */
 unsigned int shim_lock_for_fork(void);
 void shim_unlock_after_fork(unsigned int level);
 
 /* While this is on, every allocation takes the slow path. Safe in a signal handler. */
-void shim_interrupt_allocation(bool on);
+void shim_interrupt_allocation(void *objspace, bool on);
 
-void shim_schedule_finalizers(void);
+/* For a heap that is not the caller's own, the caller holds the VM lock. */
+void shim_schedule_finalizers(void *objspace);
+/* Forgets the threads that a fork has left behind. */
+void shim_finalizers_forked(void);
 /* Has `tally_wake` called. Any thread may ask. */
 void shim_schedule_waking(void);
 
@@ -64,6 +96,8 @@ const unsigned char *shim_shape_table(void);
 st_table *shim_weak_map_table(VALUE obj);
 /* Whether a data object's type is an extension's. */
 bool shim_is_foreign(VALUE obj);
+/* Whether its free function may run in parallel with others. */
+bool shim_frees_in_parallel(VALUE obj);
 
 bool shim_can_change_class(VALUE obj, size_t class_index);
 void shim_object_moved(VALUE from, VALUE to, size_t class_index, size_t slot_size, bool class_changed);
@@ -95,7 +129,7 @@ void shim_schedule_survey(void);
 void shim_finish_marking(bool is_whole);
 
 #if TALLY_RUBY >= 41
-void shim_note_thread_of_pause(void);
+void shim_note_thread_of_pause(void *objspace);
 bool shim_collections_are_disabled(void);
 void shim_handle_weak_references(VALUE holder);
 #endif

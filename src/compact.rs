@@ -150,7 +150,7 @@ impl<H: Host> Compactor<'_, H> {
         // SAFETY: these are two different slots, each at least `bytes` long, and `to` is unused.
         unsafe { std::ptr::copy_nonoverlapping(from.address() as *const u8, to.address() as *mut u8, bytes) };
         heap.old.insert(to);
-        for bitmap in [heap.unprotected, heap.ranks.bridge].iter().filter(|bitmap| bitmap.has(from)) {
+        for bitmap in [heap.unprotected, heap.ranks.bridge, heap.exported].iter().filter(|bitmap| bitmap.has(from)) {
             bitmap.insert(to);
         }
         heap.old_objects.update(|old| old + new_class.amount(1) - class.amount(1));
@@ -166,7 +166,7 @@ impl<H: Host> Compactor<'_, H> {
         heap.objects(id, &heap.seen).for_each(|stub| unsafe { stub.clear_header() });
         for word in 0..WORDS {
             let stubs = heap.seen.of(id)[word].get();
-            for bitmap in [heap.occupied, heap.old, heap.recent, heap.unprotected, heap.seen] {
+            for bitmap in [heap.occupied, heap.old, heap.recent, heap.unprotected, heap.exported, heap.seen] {
                 bitmap.of(id)[word].remove(stubs);
             }
         }

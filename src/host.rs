@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use crate::os::memory::Resident;
-use crate::token::{Locked, Safepoint, Stopped};
+use crate::token::{AllStopped, Locked, Safepoint, Stopped};
 use crate::units::Obj;
 
 /// Receives the edges that the host finds with its own marking code.
@@ -62,13 +62,17 @@ pub trait PlainTest: Copy {
 
 /// # Safety
 /// The collector frees whatever the host does not report. So `scan_roots`, `scan` and `scan_inline` report
-/// every reference, every [`Obj`] reported belongs to this heap, and every store into a protected object is
-/// followed by the write barrier before the next collection. A sealed stack counts as protected.
+/// every reference, every [`Obj`] reported belongs to a heap of this process, and every store into a protected object is
+/// followed by the write barrier before the next collection. A sealed stack counts as protected. Where there are several
+/// heaps, each has a host, and a mutator holds only its own heap's objects and exported ones.
 pub unsafe trait Host {
     type Plain: PlainTest;
 
     /// Turns [`Host::interrupt_allocation`] on, from a thread that is not the host's.
     const INTERRUPT_ALLOCATION: fn();
+
+    /// Whether a process can have more than one heap.
+    const HAS_LOCAL_HEAPS: bool;
 
     /// Rising multiples of 8, from 32.
     fn slot_sizes(&self) -> &[u16];
@@ -88,6 +92,13 @@ pub unsafe trait Host {
     /// Stops the other mutators until the caller gives up the heap lock. While it waits for them, they may take that
     /// lock, and do whatever needs no pause.
     fn stop_world(&self, at: &Safepoint) -> Stopped;
+    /// Runs `work` with the mutators of every heap stopped, and all of their roots among this host's. Unless the program
+    /// `has_asked`, it may decline. While it waits, another mutator may do the same, and change this heap.
+    fn stop_all(&self, at: &Safepoint, has_asked: bool, work: &mut dyn FnMut(&AllStopped));
+    /// Whether each mutator of this process has a heap of its own. Called at any moment.
+    fn has_local_heap(&self) -> bool;
+    /// Whether the mutators of other heaps may hold `obj`.
+    fn is_shareable(&self, obj: Obj) -> bool;
     /// While this is on, every allocation calls `Collector::poll` first. Called at any moment.
     fn interrupt_allocation(&self, on: bool);
     /// Has a mutator call `Collector::wake`, when one next runs after this monotonic time. It replaces the time that

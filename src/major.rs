@@ -176,6 +176,11 @@ impl Major {
         self.phase.set(Phase::Marking { run: Run { runway, is_partial, ..Run::default() }, drained: false });
     }
 
+    /// A global major has done this one's marking, and has left no veteran out.
+    pub fn make_whole(&self, _: &Stopped) {
+        self.change_run(|run| run.is_partial = false);
+    }
+
     pub fn set_drained(&self, _: &Stopped, drained: bool) {
         let Phase::Marking { run, .. } = self.phase.get() else { unreachable!("only marking has slices") };
         self.phase.set(Phase::Marking { run, drained });
@@ -193,7 +198,7 @@ impl Major {
     pub fn next_block(&self, _: &Stopped, heap: &Heap) -> Option<(BlockId, usize)> {
         let Phase::Sweeping { run, cursor, end } = self.phase.get() else { return None };
         let waits = |&id: &BlockId| heap.needs_sweep(id) && !heap.has_young_garbage(id);
-        let found = (cursor..end).filter_map(|index| heap.arena.block(index)).find(waits);
+        let found = heap.arena.blocks_from(cursor).take_while(|&id| heap.arena.index_of(id) < end).find(waits);
         let after = found.map_or(end, |id| heap.arena.index_of(id) + 1);
         self.phase.set(Phase::Sweeping { run, cursor: after, end });
         found.map(|id| (id, after - cursor))

@@ -5,6 +5,7 @@
 mod giving_back;
 
 use std::cell::{Cell, Ref};
+use std::sync::Arc;
 
 use crate::config::{MemoryLimit, Tuning};
 use crate::heap::Heap;
@@ -38,6 +39,8 @@ pub struct Holdings {
     pub reclaimable: u64,
     /// What a whole nursery takes.
     pub young: u64,
+    /// Whether other heaps of this process count on the same room.
+    pub has_peers: bool,
 }
 
 /// What a look at the descriptors calls for.
@@ -51,6 +54,8 @@ pub enum Descriptors {
 
 pub struct Memory {
     gauge: Guarded<Gauge>,
+    /// For any heap but the first: the account at the last measurement.
+    peer_net: Cell<Option<i64>>,
     /// When memory was last measured, and all that was resident then.
     measured: Cell<Option<(u64, u64)>>,
     /// When that was last found to have risen.
@@ -69,8 +74,7 @@ pub struct Memory {
 
     scavenger: Guarded<Scavenger>,
     top_guard: Guarded<TopGuard>,
-    pub trimmer: Trimmer,
-    trimmer_ns: Cell<u64>,
+    pub trimmer: Arc<Trimmer>,
     /// How many trims the gauge has been told of.
     known_trims: Cell<u64>,
     pub dead_buffers: DeadBuffers,
@@ -83,8 +87,25 @@ pub struct Memory {
 /// Measuring.
 impl Memory {
     pub fn new(tuning: &Tuning, now_ns: u64, interrupt_allocation: fn()) -> Self {
+        Self::with(tuning, now_ns, Arc::new(Trimmer::new(interrupt_allocation)), Membership::of_this_process())
+    }
+
+    /// For another heap of this process. It takes the limit for one that it shares, as with other processes.
+    pub fn beside(&self, lock: &Locked, tuning: &Tuning, now_ns: u64) -> Self {
+        let memory = Self::with(tuning, now_ns, self.trimmer.clone(), self.cgroup.read(lock).for_peer());
+        memory.peer_net.set(Some(0));
+        memory.measured.set(Some((now_ns, self.resident_bytes(lock))));
+        memory.warned_of_limit.set(true);
+        memory.known_trims.set(self.trimmer.trims());
+        // Most have ended by then.
+        memory.next_reading_ns.set(now_ns + READING_NS[0]);
+        memory
+    }
+
+    fn with(tuning: &Tuning, now_ns: u64, trimmer: Arc<Trimmer>, cgroup: Membership) -> Self {
         Self {
             gauge: Guarded::default(),
+            peer_net: Cell::new(None),
             measured: Cell::new(None),
             rose_ns: Cell::new(now_ns),
             faults: Cell::new(0),
@@ -92,13 +113,12 @@ impl Memory {
             tripwire: Cell::default(),
             armed: Cell::new(false),
             limit: Guarded::default(),
-            cgroup: Guarded::new(Membership::of_this_process()),
+            cgroup: Guarded::new(cgroup),
             next_reading_ns: Cell::new(0),
             warned_of_limit: Cell::new(false),
             scavenger: Guarded::new(Scavenger::new(tuning, now_ns)),
             top_guard: Guarded::default(),
-            trimmer: Trimmer::new(interrupt_allocation),
-            trimmer_ns: Cell::new(0),
+            trimmer,
             known_trims: Cell::new(0),
             dead_buffers: DeadBuffers::default(),
             asked: Cell::new(false),
@@ -140,12 +160,16 @@ impl Memory {
         }
         self.faults.set(host.page_faults());
         let (resident, before) = (host.resident(), self.resident_bytes(lock));
-        let blocks = (heap.held_blocks() + heap.arena.blocks_ahead()) as u64;
+        let blocks = (heap.arena.resident_blocks() + heap.arena.blocks_ahead()) as u64;
         let level = match resident {
             Some(resident) => resident.anonymous.saturating_sub(blocks * BLOCK_FOOTPRINT),
             None if before == 0 => net.max(0) as u64,
             None => self.gauge(lock).level(),
         };
+        // Only the first heap answers for what no account explains. Another's level follows its own account.
+        let own = self.peer_net.get().map(|before| self.gauge(lock).level().saturating_add_signed(net - before));
+        let level = own.map_or(level, |own| own.min(level));
+        self.peer_net.update(|before| before.and(Some(net)));
         if level > self.gauge(lock).level() + BLOCK_FOOTPRINT {
             self.rose_ns.set(host.now_ns());
         }
@@ -213,7 +237,7 @@ impl Memory {
         let own = self.resident_bytes(lock);
         let usage = match setting {
             MemoryLimit::Off => None,
-            MemoryLimit::Bytes(limit) => (own > 0).then_some((limit, own, false)),
+            MemoryLimit::Bytes(limit) => (own > 0).then_some((limit, own, holdings.has_peers)),
             MemoryLimit::Percent(percent) => (self.cgroup.write(lock).read())
                 .map(|usage| ((usage.limit as f64 * percent / 100.0) as u64, usage.used, true)),
         };

@@ -60,6 +60,12 @@ pub fn sweep_block<H: Host>(_: &Stopped, heap: &Heap, host: &H, id: BlockId) -> 
         old[word].remove(dead[word]);
         marked[word].remove(old_mask);
     }
+    if H::HAS_LOCAL_HEAPS {
+        heap.exported.of(id).iter().zip(dead).for_each(|(word, dead)| word.remove(dead));
+        if heap.has_peers.get() {
+            heap.reached.of(id).iter().zip(dead).for_each(|(word, dead)| word.remove_shared(dead));
+        }
+    }
     if old_mask != 0 {
         heap.recent.clear(id);
         if old_dead > 0 || heap.ranks.graduates.get() {

@@ -50,6 +50,26 @@ impl Stopped {
     }
 }
 
+/// The mutators of every heap are stopped, so this thread may act for any of them.
+pub struct AllStopped(Stopped);
+
+impl AllStopped {
+    /// # Safety
+    /// That is so for as long as the result exists.
+    pub unsafe fn assume() -> Self {
+        // SAFETY: it is so of each heap.
+        Self(unsafe { Stopped::assume() })
+    }
+}
+
+impl Deref for AllStopped {
+    type Target = Stopped;
+
+    fn deref(&self) -> &Stopped {
+        &self.0
+    }
+}
+
 impl Deref for Safepoint {
     type Target = Locked;
 

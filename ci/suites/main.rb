@@ -26,6 +26,10 @@ parser.on("--gc", "only what touches GC, object space, weak references, fork, fi
 parser.on("-n", "--name REGEXP", Regexp, "only tests whose name matches")
 parser.on("-j", "--jobs N", Integer, "processes at once (default: #{options[:jobs]})")
 parser.on("--yjit", "have YJIT compile every method")
+parser.on("--zjit", "have ZJIT compile every method")
+parser.on("--unskip", "run the tests that skip themselves under any collector but the default") do
+  ENV["SUITE_UNSKIP"] = "1"
+end
 parser.on("--full-default", "run everything under the default collector too, not only what tally failed or skipped")
 parser.on("--timeout SECONDS", Integer, "one test's time before it counts as hung (default: 300)")
 parser.on("--library NAME", "the RUBY_GC_LIBRARY to test (default: tally)")
@@ -44,7 +48,7 @@ outside = Socket.getifaddrs.select { |i| i.flags.anybits?(Socket::IFF_UP) && i.f
 parser.abort("#{outside.first.name} is up; start this through ci/test-all") unless outside.empty?
 parser.abort("#{options[:build]} has no miniruby; see --build") unless File.exist?("#{options[:build]}/miniruby")
 
-build = Suites::Build.new(File.realpath(options[:build]), options[:yjit])
+build = Suites::Build.new(File.realpath(options[:build]), %i[yjit zjit].select { |jit| options[jit] })
 suites = options[:suites].map { |name| Suites::ALL[name].new(build) }
 paths.each do |path|
   parser.abort("#{path} names no test of the chosen suites") if suites.all? { |suite| suite.units([path]).empty? }

@@ -10,10 +10,10 @@ module Suites
   class Build
     attr_reader :dir, :source, :ruby_options
 
-    def initialize(dir, yjit)
+    def initialize(dir, jits)
       @dir = dir
       @source = File.realpath(File.read("#{dir}/Makefile")[/^srcdir\s*=\s*(.+)/, 1], dir)
-      @ruby_options = ["--disable-gems", *(%w[--yjit --yjit-call-threshold=1] if yjit)]
+      @ruby_options = ["--disable-gems", *jits.flat_map { |jit| %W[--#{jit} --#{jit}-call-threshold=1] }]
     end
 
     def prepare

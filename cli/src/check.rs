@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::ledger::processes::{Close, Placement, Processes};
+use crate::ledger::processes::{Close, Placement, Process, Processes};
 use crate::ledger::reader::{self, Position};
 use crate::ledger::record::Record;
 use crate::text::counted;
@@ -102,8 +102,9 @@ impl<W: Write> Failures<'_, W> {
         if self.count <= PRINTED_LIMIT { writeln!(self.out, "{}: {what}", at.describe(self.paths)) } else { Ok(()) }
     }
 
-    fn add_all(&mut self, at: Position, pid: u64, sequence: u64, faults: Faults) -> io::Result<()> {
-        faults.0.iter().try_for_each(|fault| self.add(at, &format!("pid {pid}, sequence {sequence}: {fault}")))
+    fn add_all(&mut self, at: Position, process: &Process, sequence: u64, faults: Faults) -> io::Result<()> {
+        let (pid, heap) = (process.pid, process.other_heap.map_or(String::new(), |heap| format!(", heap {heap}")));
+        faults.0.iter().try_for_each(|fault| self.add(at, &format!("pid {pid}{heap}, sequence {sequence}: {fault}")))
     }
 }
 
@@ -118,17 +119,19 @@ pub fn run(paths: &[PathBuf], out: &mut impl Write) -> Result<bool> {
             Err(why) => return Ok(failures.add(at, &format!("malformed record: {why}"))?),
         };
         let mut faults = Faults::within(record);
-        match processes.place(at, record)?.1 {
+        let (index, placement) = processes.place(at, record)?;
+        let process = &processes.all[index];
+        match placement {
             Placement::Repeat => repeated += 1,
             Placement::Clash => faults.0.push("a different record has the same sequence".into()),
             Placement::New(pairs) => {
                 for (earlier, later) in pairs.iter().flatten() {
-                    failures.add_all(later.at, record.pid, later.sequence, Faults::between(earlier, later))?;
+                    failures.add_all(later.at, process, later.sequence, Faults::between(earlier, later))?;
                 }
             }
         }
         records += 1;
-        Ok(failures.add_all(at, record.pid, record.sequence, faults)?)
+        Ok(failures.add_all(at, process, record.sequence, faults)?)
     })?;
     skipped.repeated_records = repeated;
 
@@ -145,7 +148,7 @@ pub fn run(paths: &[PathBuf], out: &mut impl Write) -> Result<bool> {
                 let missing = counted(step - 1, "record is", "records are");
                 faults.0.push(format!("follows sequence {}, so {missing} missing", earlier.sequence));
             }
-            failures.add_all(later.at, process.pid, later.sequence, faults)?;
+            failures.add_all(later.at, process, later.sequence, faults)?;
         }
     }
 
@@ -155,7 +158,13 @@ pub fn run(paths: &[PathBuf], out: &mut impl Write) -> Result<bool> {
         count => format!("{count} failures, the first {PRINTED_LIMIT} shown"),
     };
     let records = counted(records - repeated, "record", "records");
-    let processes = counted(processes.all.len() as u64, "process", "processes");
+    let others = processes.all.iter().filter(|process| process.other_heap.is_some()).count() as u64;
+    let processes = counted(processes.all.len() as u64 - others, "process", "processes")
+        + &if others > 0 {
+            format!(" and {}", counted(others, "other Ractor", "other Ractors"))
+        } else {
+            String::new()
+        };
     writeln!(failures.out, "{records} of {processes}: {verdict}. Skipped {}.", skipped.describe())?;
     Ok(failures.count == 0)
 }

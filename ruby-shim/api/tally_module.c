@@ -100,6 +100,7 @@ module_info(VALUE self)
     }
     const char *scanning = tally_inline_scanning(tally_space());
     API_SET(hash, "inline_scanning", API_SYMBOL(scanning));
+    API_SET(hash, "local_heaps", API_BOOL(tally_has_local_heaps(tally_space())));
     API_SET(hash, "variables", variables);
     return hash;
 }

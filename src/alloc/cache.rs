@@ -1,6 +1,6 @@
 //! One mutator's allocation cache: for each size class, a block whose free runs it bumps through.
 //!
-//! Its owner allocates with no lock. Anyone else touches it only with the owner stopped, except to read `left`.
+//! Its owner allocates with no lock. Anyone else touches it only with the owner stopped, except to read its count.
 
 use std::cell::{Cell, OnceCell};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -12,16 +12,15 @@ use crate::units::{BLOCK_BYTES, BlockId, GRANULE_SHIFT, MAX_CLASSES, Natives, Ob
 /// two. It is prime, so that a program which makes a few kinds in turn has each of them sampled.
 const NATIVES_PER_CHECKPOINT: u64 = 31;
 
-/// The adjacent free slots from `cursor` up to `limit`. The shim's fast path does what [`Cache::bump`] does.
+/// The adjacent free slots from `cursor` up to `limit`. The shim's fast path, and ZJIT's code, do what [`Cache::bump`] does.
 #[repr(C)]
 #[derive(Default)]
 pub struct Run {
     cursor: Cell<usize>,
     limit: Cell<usize>,
     slot_size: Cell<usize>,
-    /// Slots left in this run and the block's later ones. One word, so that a reader on any thread gets an exact
-    /// count of allocations.
-    left: AtomicU64,
+    /// Slots allocated from the block. One word, so that a reader on any thread gets an exact count.
+    taken: AtomicU64,
 }
 
 struct Lane {
@@ -91,7 +90,7 @@ impl Cache {
             return None;
         }
         run.cursor.set(address + run.slot_size.get());
-        run.left.store(run.left.load(Relaxed) - 1, Relaxed);
+        run.taken.store(run.taken.load(Relaxed) + 1, Relaxed);
         // SAFETY: a run is made of slots.
         Some(unsafe { Obj::from_address(address) })
     }
@@ -156,7 +155,6 @@ impl Cache {
         heap.note_young(block);
         class.handed_out.update(|slots| slots + count);
         run.slot_size.set(class.slot_size);
-        run.left.store(count, Relaxed);
     }
 
     /// Makes the cache run out after `count` more slots of `class`, if its block has more than that.
@@ -192,8 +190,8 @@ impl Cache {
         let block = lane.block.take()?;
         let (cursor, limit) = (run.cursor.take(), run.limit.take());
         // A cache that a fork left without its thread may have stopped between two stores, so the slots are
-        // counted and `left` is not trusted.
-        run.left.store(0, Relaxed);
+        // counted and `taken` is not trusted.
+        run.taken.store(0, Relaxed);
         self.release_withheld(class.index);
         let mut unused = 0;
         for word in 0..WORDS {
@@ -205,7 +203,7 @@ impl Cache {
         }
         heap.block(block).used.update(|used| used - unused);
         class.handed_out.update(|slots| slots - u64::from(unused));
-        heap.spent_bytes.update(|bytes| bytes + class.bytes(u64::from(lane.adopted.get() - unused)));
+        heap.spent_bytes.update(|bytes| bytes + class.bytes(u64::from(lane.adopted.take() - unused)));
         Some(block)
     }
 
@@ -223,6 +221,6 @@ impl Cache {
     /// Slots of `class` that were handed to this cache and are not yet allocated.
     #[inline]
     pub fn unused(&self, class: usize) -> u64 {
-        self.runs[class].left.load(Relaxed)
+        u64::from(self.lanes[class].adopted.get()) - self.runs[class].taken.load(Relaxed)
     }
 }

@@ -30,6 +30,12 @@ impl MallocAccount {
         self.freed.fetch_add(bytes as u64, Relaxed);
     }
 
+    /// What was counted as freed here was `other`'s.
+    pub fn pass_freed(&self, bytes: u64, other: &Self) {
+        self.freed.fetch_sub(bytes, Relaxed);
+        other.freed.fetch_add(bytes, Relaxed);
+    }
+
     /// Whether a checkpoint should come before a malloc of this size.
     #[inline(always)]
     pub fn needs_checkpoint(&self, bytes: usize) -> bool {

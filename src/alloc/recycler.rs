@@ -7,8 +7,10 @@
 //! waits for it: a second thread, a signal handler, or the child of a fork that caught it set, goes to malloc instead.
 //! Setting it is the one atomic exchange of a call, in place of the account's atomic addition.
 
+use std::alloc::{Layout, alloc_zeroed};
 use std::ffi::c_void;
 use std::ptr::NonNull;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU16, AtomicU32, AtomicU64, AtomicUsize};
 
@@ -22,7 +24,6 @@ const LISTS: usize = SIZES_END / WORD;
 pub const MOST_BUFFERS: u64 = 16_384;
 
 /// Buffers of one usable size, linked through their first words.
-#[derive(Default)]
 #[repr(align(32))]
 struct List {
     head: AtomicPtr<c_void>,
@@ -35,6 +36,7 @@ struct List {
     misses: AtomicU32,
 }
 
+#[derive(Default)]
 pub struct Recycler {
     busy: AtomicBool,
     /// `SIZES_END`, or 0 while nothing is recycled.
@@ -43,6 +45,11 @@ pub struct Recycler {
     kept: AtomicU64,
     taken: AtomicU64,
     drained: AtomicU64,
+    /// Made by the first review that allows any.
+    shelves: OnceLock<Box<Shelves>>,
+}
+
+struct Shelves {
     /// By the words asked for, the fewest usable words that malloc has answered with; 0 until it has.
     list_for: [AtomicU16; LISTS + 1],
     /// By usable words.
@@ -89,17 +96,10 @@ impl List {
     }
 }
 
-impl Default for Recycler {
-    fn default() -> Self {
-        Self {
-            busy: AtomicBool::new(false),
-            sizes_end: AtomicUsize::new(0),
-            kept: AtomicU64::new(0),
-            taken: AtomicU64::new(0),
-            drained: AtomicU64::new(0),
-            list_for: [const { AtomicU16::new(0) }; LISTS + 1],
-            lists: std::array::from_fn(|_| List::default()),
-        }
+impl Shelves {
+    fn new() -> Option<Box<Self>> {
+        // SAFETY: zeroes are integers and null pointers, which is all that it holds; and this is how a box is allocated.
+        unsafe { NonNull::new(alloc_zeroed(Layout::new::<Self>())).map(|memory| Box::from_raw(memory.as_ptr().cast())) }
     }
 }
 
@@ -109,18 +109,18 @@ impl Recycler {
         (!self.busy.swap(true, Acquire)).then(|| Turn(&self.busy))
     }
 
-    /// Whether buffers of this size are being recycled.
+    /// The lists, if buffers of this size are being recycled.
     #[inline(always)]
-    fn handles(&self, bytes: usize) -> bool {
-        bytes < self.sizes_end.load(Relaxed).min(SIZES_END)
+    fn handling(&self, bytes: usize) -> Option<&Shelves> {
+        (bytes < self.sizes_end.load(Relaxed).min(SIZES_END)).then(|| self.shelves.get())?.map(Box::as_ref)
     }
 
     /// A buffer such as malloc gives for `bytes`. It counts as allocated.
     #[inline(always)]
     pub fn take(&self, bytes: usize) -> Option<NonNull<c_void>> {
-        self.handles(bytes).then_some(())?;
-        let words = usize::from(self.list_for[bytes.div_ceil(WORD)].load(Relaxed));
-        let list = self.lists.get(words)?;
+        let shelves = self.handling(bytes)?;
+        let words = usize::from(shelves.list_for[bytes.div_ceil(WORD)].load(Relaxed));
+        let list = shelves.lists.get(words)?;
         if list.head.load(Relaxed).is_null() {
             add!(list.misses, 1);
             return None;
@@ -135,11 +135,11 @@ impl Recycler {
     /// malloc has answered a request for `bytes` with `usable` bytes. Each malloc rounds in its own way.
     #[inline(always)]
     pub fn learn(&self, bytes: usize, usable: usize) {
-        if self.handles(bytes) && usable < SIZES_END {
+        if let Some(shelves) = self.handling(bytes).filter(|_| usable < SIZES_END) {
             let (asked, given) = (bytes.div_ceil(WORD), usable / WORD);
-            let known = usize::from(self.list_for[asked].load(Relaxed));
+            let known = usize::from(shelves.list_for[asked].load(Relaxed));
             if given >= asked && (known == 0 || given < known) {
-                self.list_for[asked].store(given as u16, Relaxed);
+                shelves.list_for[asked].store(given as u16, Relaxed);
             }
         }
     }
@@ -150,10 +150,10 @@ impl Recycler {
     /// `buffer` is a block from malloc that the caller gives up, with `usable` bytes; or `usable` is 0.
     #[inline(always)]
     pub unsafe fn keep(&self, buffer: *mut c_void, usable: usize) -> bool {
-        if !self.handles(usable) || usable == 0 || !usable.is_multiple_of(WORD) {
+        let Some(shelves) = self.handling(usable).filter(|_| usable != 0 && usable.is_multiple_of(WORD)) else {
             return false;
-        }
-        let list = &self.lists[usable / WORD];
+        };
+        let list = &shelves.lists[usable / WORD];
         if list.count.load(Relaxed) >= list.limit.load(Relaxed) {
             return false;
         }
@@ -170,8 +170,12 @@ impl Recycler {
     pub fn review(&self, room: u64) {
         self.sizes_end.store(if room == 0 { 0 } else { SIZES_END }, Relaxed);
         let Some(turn) = self.turn() else { return };
+        if room > 0 && self.shelves.get().is_none() {
+            Shelves::new().map(|shelves| self.shelves.set(shelves));
+        }
+        let Some(shelves) = self.shelves.get() else { return };
         // List 0 counts the misses of sizes that have not been learnt.
-        let lists = || self.lists.iter().zip((0..).step_by(WORD)).skip(1);
+        let lists = || shelves.lists.iter().zip((0..).step_by(WORD)).skip(1);
         let (buffers, bytes) = lists().fold((0, 0), |(buffers, bytes), (list, size)| {
             let demand = list.demand();
             (buffers + demand, bytes + demand * size)
@@ -200,7 +204,7 @@ impl Recycler {
 
     /// Whether there is anything to drain or to stop.
     pub fn is_active(&self) -> bool {
-        self.handles(0) || self.held() > 0
+        self.handling(0).is_some() || self.held() > 0
     }
 
     #[inline(always)]

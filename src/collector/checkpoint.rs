@@ -17,7 +17,7 @@ use crate::units::{KIB, Natives};
 const BUSY_BYTES: u64 = 128 * KIB as u64;
 const QUIET_BYTES: u64 = 1024 * KIB as u64;
 /// The program runs for this many times a step's cost before the clock asks for the next.
-const REST_PER_COST: u64 = 2;
+pub(super) const REST_PER_COST: u64 = 2;
 /// A minor's cost counts this many times over, which is usually long enough for the nursery to fill.
 const PATIENCE_FOR_MINOR: u64 = 8;
 /// Stopping many mutators at each allocation would take hours. So for each but the first, torture has one chance in
@@ -55,11 +55,23 @@ impl Checkpoints {
     pub fn rested_ns(&self, _: &Locked) -> u64 {
         self.rested_ns.get()
     }
+
+    pub fn last_ns(&self, _: &Locked) -> u64 {
+        self.last_ns.get()
+    }
+
+    pub fn stress(&self, _: &Locked) -> Option<Stress> {
+        self.stress.get()
+    }
 }
 
 impl<H: Host> Collector<H> {
-    /// Other mutators notice when they next need a block.
-    pub fn set_stress(&self, lock: &Locked, stress: Option<Stress>) {
+    /// For every heap. Other mutators of this one notice when they next need a block.
+    pub fn set_stress(&self, at: &Safepoint, stress: Option<Stress>) {
+        self.for_every_heap(at, |heap| heap.set_own_stress(at, stress));
+    }
+
+    pub(super) fn set_own_stress(&self, lock: &Locked, stress: Option<Stress>) {
         let account = &self.local.buffers.account;
         self.checkpoints.stress.set(stress);
         account.stressed.store(stress.is_some(), Relaxed);
@@ -108,6 +120,9 @@ impl<H: Host> Collector<H> {
         self.local.buffers.cancel_credit(at);
         self.memory.add_natives(at, natives);
         checkpoints.missed.store(forbidden, Relaxed);
+        if !forbidden && at.allows_automatic_pause() {
+            self.attend_global(at);
+        }
         match checkpoints.stress.get() {
             _ if forbidden || !at.allows_automatic_pause() => {}
             Some(stress) => self.collect_for_stress(at, stress, visit.incoming > 0),
@@ -190,13 +205,14 @@ impl<H: Host> Collector<H> {
         let until_ns = self.host.now_ns() + budget_ns;
         let visit = Visit::new(Occasion::Idle { until_ns });
         loop {
+            self.attend_global(at);
             let now_ns = self.host.now_ns();
             self.look_outside(at, now_ns, CALM_NS);
             match policy::next(&self.state(at, &visit, now_ns), now_ns) {
                 Some(step) if now_ns < until_ns => self.take_step(at, step, &visit, false),
                 step => {
                     self.review_waking(at);
-                    return step.is_some();
+                    return step.is_some() || self.global_is_open();
                 }
             }
         }
@@ -206,6 +222,12 @@ impl<H: Host> Collector<H> {
     pub(super) fn take_step(&self, at: &Safepoint, step: Step, visit: &Visit, was_quiet: bool) {
         if was_quiet && matches!(step, Step::Full { .. } | Step::StartMajor(Start { is_partial: false, .. })) {
             self.idleness.write(at).judged(self.now());
+        }
+        if matches!(step, Step::Minor { .. } | Step::Full { .. } | Step::StartMajor(_)) {
+            self.notice_solitude(at);
+        }
+        if let Step::Full { reason, .. } | Step::StartMajor(Start { reason, .. }) = step {
+            self.consider_global(at, reason);
         }
         let idle = matches!(visit.occasion, Occasion::Idle { .. });
         let cost_ns = match step {

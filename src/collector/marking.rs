@@ -9,7 +9,7 @@ use crate::memory::ALERT_NS;
 use crate::os::clock;
 use crate::policy::{Budget, Footprint, Minor, Promotion, Start, Tenure};
 use crate::stats::cycle::{Boundary, Cause, Cycle, Kind, MajorBy, PauseKind, Stage};
-use crate::token::Safepoint;
+use crate::token::{AllStopped, Safepoint};
 use crate::trace::{self, Census};
 
 /// Each returns the CPU time of its pause.
@@ -42,7 +42,23 @@ impl<H: Host> Collector<H> {
 
     /// Marks in one pause. No collection is open.
     pub(super) fn major(&self, at: &Safepoint, request: Request, reason: MajorBy, tenure: Tenure) -> u64 {
-        let compaction = request.compaction.or(self.auto_compacts(at).then_some(Compaction::Sparse));
+        // Moving objects changes the host's own tables, which other heaps' mutators may be using.
+        let compaction = request.compaction.or(self.auto_compaction(at)).filter(|_| !self.heap.has_peers.get());
+        self.major_moving(at, request, reason, tenure, compaction)
+    }
+
+    pub(super) fn auto_compaction(&self, at: &Safepoint) -> Option<Compaction> {
+        self.auto_compacts(at).then_some(Compaction::Sparse)
+    }
+
+    pub(super) fn major_moving(
+        &self,
+        at: &Safepoint,
+        request: Request,
+        reason: MajorBy,
+        tenure: Tenure,
+        compaction: Option<Compaction>,
+    ) -> u64 {
         let moves_all = self.settings(at).torture.moves;
         let compaction = compaction.map(|how| if moves_all { Compaction::Everything } else { how });
         let tenure = if compaction.is_some() { Tenure::Everything } else { tenure };
@@ -81,12 +97,14 @@ impl<H: Host> Collector<H> {
 }
 
 impl<H: Host> Pause<'_, H> {
-    fn open(&self, kind: Kind, cause: Cause, major_by: MajorBy, immediate_sweep: bool) {
+    /// For a global major, `ended_by` is the mutator that ended its marking.
+    fn open(&self, kind: Kind, cause: Cause, major_by: MajorBy, immediate_sweep: bool, ended_by: Option<u64>) {
         let (gc, world) = (self.gc, &self.world);
         let profiling = self.recorder().profiler.enabled;
         let cycle = Cycle {
-            ractor: gc.host.current_mutator(),
-            global: gc.local.mutators.are_several(world),
+            ractor: ended_by.unwrap_or_else(|| gc.host.current_mutator()),
+            heap: if gc.host.has_local_heap() { gc.local.mutators.first.id } else { 0 },
+            global: ended_by.is_some() || gc.local.mutators.are_several(world),
             cause,
             major_by,
             partial: kind == Kind::Major && gc.major.is_partial(world),
@@ -101,10 +119,20 @@ impl<H: Host> Pause<'_, H> {
         let now_ns = gc.host.now_ns();
         self.recorder().opened(kind, cycle, now_ns);
         gc.publish_latest(world);
-        gc.host.event(Event::Start);
+        self.announce(kind, Event::Start);
     }
 
     fn open_major(&self, cause: Cause, reason: MajorBy, immediate_sweep: bool, is_partial: bool) {
+        self.start_major(is_partial);
+        self.open(Kind::Major, cause, reason, immediate_sweep, None);
+    }
+
+    pub fn open_global(&self, cause: Cause, reason: MajorBy, immediate_sweep: bool, ended_by: u64) {
+        self.start_major(false);
+        self.open(Kind::Major, cause, reason, immediate_sweep, Some(ended_by));
+    }
+
+    fn start_major(&self, is_partial: bool) {
         let (gc, world) = (self.gc, &self.world);
         let runway = {
             let pacer = gc.major.pacer(world);
@@ -114,7 +142,6 @@ impl<H: Host> Pause<'_, H> {
             pacer.runway(slots + malloc.min(2 * gc.local.nursery_size(world).malloc)).min(most.unwrap_or(u64::MAX))
         };
         gc.major.start(world, runway, is_partial);
-        self.open(Kind::Major, cause, reason, immediate_sweep);
     }
 
     fn minor(&self, cause: Cause, promotion: Promotion, ending: Option<Budget>, immediate_sweep: bool) -> Minor {
@@ -123,7 +150,7 @@ impl<H: Host> Pause<'_, H> {
         let immediate_sweep = immediate_sweep || gc.local.mutators.are_several(world);
         let (before, limit) = (gc.local.harvest(world), gc.local.nursery_size(world).malloc);
         let begun_ns = ending.map_or(0, |_| gc.host.now_ns());
-        self.open(Kind::Minor, cause, MajorBy::None, immediate_sweep);
+        self.open(Kind::Minor, cause, MajorBy::None, immediate_sweep, None);
         self.end_nursery();
         let effort = gc.tracer().trace_young(world, &gc.host, promotion);
         self.charge(Kind::Minor, Stage::Mark);
@@ -195,6 +222,14 @@ impl<H: Host> Pause<'_, H> {
         self.after_marking(Kind::Major);
     }
 
+    /// Takes a global major's marking for that of this heap's open major.
+    pub fn conclude_global(&self, all: &AllStopped, promotes: bool) {
+        self.end_nursery();
+        self.gc.tracer().accept_verdict(all, &self.gc.peers.grey, promotes);
+        self.take_census(Kind::Major, true);
+        self.end_major_marking();
+    }
+
     fn end_nursery(&self) {
         let (gc, world) = (self.gc, &self.world);
         let Collector { heap, local, memory, .. } = gc;
@@ -218,7 +253,12 @@ impl<H: Host> Pause<'_, H> {
 
     fn age(&self, kind: Kind, major_ends: bool) -> Census {
         let (gc, world) = (self.gc, &self.world);
-        gc.host.marking_finished(major_ends && !gc.major.is_partial(world));
+        gc.host.marking_finished(major_ends && !gc.major.is_partial(world) && !gc.heap.has_peers.get());
+        self.take_census(kind, major_ends)
+    }
+
+    fn take_census(&self, kind: Kind, major_ends: bool) -> Census {
+        let (gc, world) = (self.gc, &self.world);
         let census = trace::age(world, &gc.heap, major_ends);
         gc.major.grey.note_promoted(world, census.promoted);
         gc.major.spend(world, census.promoted.bytes);
@@ -244,7 +284,7 @@ impl<H: Host> Pause<'_, H> {
         let (survey, survivors) = (gc.survey(world, Some(kind)), gc.local.harvest(world).survivors);
         self.recorder().marked(kind, survey, gc.heap.old_objects.get() + survivors);
         gc.publish_latest(world);
-        gc.host.event(Event::EndMark);
+        self.announce(kind, Event::EndMark);
         self.charge(kind, Stage::Mark);
     }
 

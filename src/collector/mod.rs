@@ -6,22 +6,29 @@
 //! At most one minor and one major are open at a time. A minor's sweep ends before the next collection starts, and a
 //! major's before the next major starts.
 //!
+//! A process has one collector, or one for each heap if its host gives mutators heaps of their own.
+//!
 //! A method that takes no token needs no lock.
 
 mod checkpoint;
+mod global;
 mod marking;
 mod mutators;
 mod outside;
 mod pause;
+mod peers;
 mod readings;
 mod recycling;
 mod requests;
+mod sharing;
 mod state;
 mod sweeping;
+mod verdict;
 mod waking;
 mod walks;
 
 use std::cell::{Cell, Ref};
+use std::sync::Arc;
 
 pub use checkpoint::Stress;
 pub use requests::Request;
@@ -33,7 +40,7 @@ use crate::host::Host;
 use crate::local::Local;
 use crate::major::Major;
 use crate::memory::Memory;
-use crate::policy::{Idleness, Moment};
+use crate::policy::{Idleness, Moment, Stake};
 use crate::stats::views::Latest;
 use crate::stats::{Recorder, SharedLatest};
 use crate::token::{Guarded, Locked};
@@ -55,6 +62,8 @@ pub struct Collector<H> {
     pauses: pause::Pauses,
     recycling: recycling::Recycling,
     walks: walks::Walks,
+    peers: Arc<peers::Peers<H>>,
+    stake: Guarded<Stake>,
     /// Last, because it unmaps the others' tables.
     pub heap: Heap,
 }
@@ -62,28 +71,45 @@ pub struct Collector<H> {
 impl<H: Host> Collector<H> {
     /// `None` if there is no address space for a heap. Without `max_blocks`, it takes as much as can be had.
     pub fn new(host: H, settings: Settings, tuning: &Tuning, max_blocks: Option<usize>) -> Option<Self> {
-        let heap = Heap::new(host.slot_sizes(), max_blocks)?;
+        let (heap, now_ns) = (Heap::new(host.slot_sizes(), max_blocks)?, host.now_ns());
+        let (recorder, memory) =
+            (Recorder::new(&settings, now_ns), Memory::new(tuning, now_ns, H::INTERRUPT_ALLOCATION));
+        let peers = |heap: &Heap| Arc::new(peers::Peers::new(heap, tuning));
+        let collector = Self::of_parts(host, heap, (recorder, memory), (tuning, settings.torture.seed), 1, peers);
+        // SAFETY: no other thread can have it yet.
+        collector.configure(&unsafe { Locked::assume() }, settings);
+        Some(collector)
+    }
+
+    /// `peers` is called once the heap has asked for its own tables.
+    fn of_parts(
+        host: H,
+        heap: Heap,
+        (recorder, memory): (Recorder, Memory),
+        (tuning, seed): (&Tuning, u64),
+        mutator: u64,
+        peers: impl FnOnce(&Heap) -> Arc<peers::Peers<H>>,
+    ) -> Self {
         let now = Moment { ns: host.now_ns(), cpu_ns: host.process_cpu_ns() };
-        let collector = Self {
-            local: Local::new(&heap, tuning),
+        Self {
+            local: Local::new(&heap, tuning, mutator),
             major: Major::new(&heap, tuning, now),
-            recorder: Guarded::new(Recorder::new(&settings, now.ns)),
+            recorder: Guarded::new(recorder),
             marker: Marker::new(&heap),
-            memory: Memory::new(tuning, now.ns, H::INTERRUPT_ALLOCATION),
+            memory,
             settings: Guarded::default(),
             latest: SharedLatest::default(),
-            checkpoints: checkpoint::Checkpoints::new(settings.torture.seed, now.ns),
+            checkpoints: checkpoint::Checkpoints::new(seed, now.ns),
             idleness: Guarded::new(Idleness::new(now)),
             wake_ns: Cell::new(None),
             pauses: pause::Pauses::default(),
             recycling: recycling::Recycling::new(),
             walks: walks::Walks::default(),
+            peers: peers(&heap),
+            stake: Guarded::default(),
             host,
             heap,
-        };
-        // SAFETY: no other thread can have it yet.
-        collector.configure(&unsafe { Locked::assume() }, settings);
-        Some(collector)
+        }
     }
 
     #[inline(always)]
@@ -101,6 +127,11 @@ impl<H: Host> Collector<H> {
     }
 
     pub fn configure(&self, lock: &Locked, settings: Settings) {
+        self.apply(lock, settings);
+        self.read_limit(lock);
+    }
+
+    fn apply(&self, lock: &Locked, settings: Settings) {
         self.host.set_safe(settings.safe);
         self.heap.quarantines.set(settings.torture.poison);
         self.recorder.write(lock).ledger.set_log(settings.log.clone());
@@ -108,7 +139,6 @@ impl<H: Host> Collector<H> {
             self.memory.restart_limit(lock);
         }
         *self.settings.write(lock) = settings;
-        self.read_limit(lock);
     }
 
     /// Safe in a signal handler. The counts of weak references are the host's to fill in.

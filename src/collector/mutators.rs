@@ -10,7 +10,7 @@ use crate::host::Host;
 use crate::policy::{Idleness, Occasion};
 use crate::stats::cycle::{Cause, MajorBy};
 use crate::sweep;
-use crate::token::{Locked, Safepoint, Stopped};
+use crate::token::{AllStopped, Locked, Safepoint, Stopped};
 use crate::units::{BlockId, Natives, Obj};
 
 impl<H: Host> Collector<H> {
@@ -90,13 +90,15 @@ impl<H: Host> Collector<H> {
         self.memory.trimmer.after_fork(false);
     }
 
-    pub fn after_fork_in_child(&self, world: &Stopped) {
+    pub fn after_fork_in_child(&self, world: &AllStopped) {
         self.memory.trimmer.after_fork(true);
         *self.idleness.write(world) = Idleness::new(self.now());
         self.wake_at(world, None);
         self.local.mutators.keep_only(world, &self.heap, self.host.current_mutator());
         self.heap.note_fork();
+        self.peers.schedule.forked();
         self.major.forked(world, self.now());
         self.recorder.write(world).forked();
+        self.everyone(world).others().for_each(|other| other.recorder.write(world).forked());
     }
 }

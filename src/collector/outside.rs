@@ -4,7 +4,7 @@ use super::Collector;
 use crate::host::Host;
 use crate::memory::{Holdings, Memory};
 use crate::policy::Budget;
-use crate::stats::cycle::PauseKind;
+use crate::stats::cycle::{PauseKind, Stage};
 use crate::token::Locked;
 use crate::units::BLOCK_BYTES;
 
@@ -17,7 +17,7 @@ impl<H: Host> Collector<H> {
         work();
         self.record_level(lock);
         let (own_ns, mutator) = (self.host.cpu_ns() - before_ns, self.host.current_mutator());
-        self.recorder.write(lock).worked_outside(mutator, own_ns + self.memory.take_trimmer_ns(lock));
+        self.recorder.write(lock).worked_outside(mutator, Stage::Sweep, own_ns + self.memory.trimmer.take_cpu_ns());
         if let held_up_ns @ 1.. = self.memory.take_held_up_ns(lock) {
             self.recorder.write(lock).pause_ended(PauseKind::Sweep, held_up_ns);
         }
@@ -45,7 +45,8 @@ impl<H: Host> Collector<H> {
     }
 
     pub(super) fn measure(&self, lock: &Locked, age_ns: u64) {
-        if self.memory.is_stale(lock, self.host.now_ns(), age_ns) {
+        // One pause may visit thousands of heaps.
+        if !self.is_visited() && self.memory.is_stale(lock, self.host.now_ns(), age_ns) {
             self.memory.measure(lock, &self.host, &self.heap, self.net_malloc());
         }
     }
@@ -54,7 +55,7 @@ impl<H: Host> Collector<H> {
         self.measure(lock, 0);
         let (now_ns, setting) = (self.host.now_ns(), self.settings(lock).memory_limit);
         self.memory.read_limit(lock, now_ns, setting, self.holdings(lock), &self.major.pacer(lock));
-        self.heap.arena.huge_pages.allow(!self.memory.limit(lock).is_pressing());
+        self.heap.arena.allow_huge_pages(!self.memory.limit(lock).is_pressing());
         self.local.squeeze(lock, self.memory.limit(lock).young_room());
         if self.should_drain_recycled(lock, now_ns) {
             self.recycler().drain();
@@ -70,10 +71,10 @@ impl<H: Host> Collector<H> {
         let buffers = self.local.buffers.unjudged(lock).max(growth.malloc);
         let ahead = (self.heap.arena.blocks_ahead() * BLOCK_BYTES) as u64;
         let young = self.major.least_young(lock, self.local.room_taken(lock));
-        Holdings { reclaimable: unlasting_slots + ahead + buffers, young }
+        Holdings { reclaimable: unlasting_slots + ahead + buffers, young, has_peers: self.heap.has_peers.get() }
     }
 
-    fn nursery_blocks(&self, lock: &Locked) -> usize {
+    pub(super) fn nursery_blocks(&self, lock: &Locked) -> usize {
         self.local.nursery_size(lock).slots as usize / BLOCK_BYTES
     }
 

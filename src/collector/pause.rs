@@ -23,6 +23,8 @@ pub(super) struct Pauses {
     /// Read with no lock.
     under_way: AtomicBool,
     sweeps_are_long: Cell<bool>,
+    /// Whether the pause under way is another heap's mutator's.
+    is_visited: Cell<bool>,
 }
 
 /// The pause that is under way. All marking, sweeping and moving is done by its methods.
@@ -45,21 +47,64 @@ impl<H: Host> Collector<H> {
     #[inline(never)]
     pub(super) fn pause(&self, at: &Safepoint, kind: PauseKind, brief: bool, work: impl FnOnce(&Pause<H>)) -> u64 {
         let asked_ns = self.host.now_ns();
-        let pause = self.begin_pause(at, kind, brief, asked_ns);
+        let pause = self.begin_pause(at, kind, brief, asked_ns, false);
         work(&pause);
         self.end_pause(&pause, kind, asked_ns);
         pause.cpu_ns()
     }
 
+    /// A pause for which the mutators of other heaps have been stopping since `asked_ns`.
+    #[inline(never)]
+    pub(super) fn pause_since(&self, at: &Safepoint, kind: PauseKind, asked_ns: u64, work: impl FnOnce(&Pause<H>)) {
+        let pause = self.begin_pause(at, kind, false, asked_ns, true);
+        work(&pause);
+        self.end_pause(&pause, kind, asked_ns);
+    }
+
+    /// Work for this heap by another's mutator, inside a pause of that one's. The host is told of no event.
+    pub(super) fn visit(&self, _: &Stopped, work: impl FnOnce(&Pause<H>)) {
+        // SAFETY: this heap's mutator is stopped for as long as the caller's token lasts.
+        let world = unsafe { Stopped::assume() };
+        let (lap_ns, lap_cpu_ns) = (self.host.now_ns().into(), Some(self.host.cpu_ns()).into());
+        let pause = Pause { gc: self, world, lap_ns, lap_cpu_ns, cpu_ns: 0.into() };
+        self.pauses.is_visited.set(true);
+        self.record_level(&pause.world);
+        work(&pause);
+        self.record_level(&pause.world);
+        pause.recorder().visit_ended();
+        self.publish_latest(&pause.world);
+        self.pauses.is_visited.set(false);
+    }
+
+    pub(super) fn is_visited(&self) -> bool {
+        H::HAS_LOCAL_HEAPS && self.pauses.is_visited.get()
+    }
+
+    pub(super) fn make_stores_good(&self, world: &Stopped) {
+        if self.local.stores.make_good(world, self.tracer()) {
+            self.peers.schedule.spoil();
+        }
+    }
+
     fn stop_world(&self, at: &Safepoint) -> Stopped {
         let world = self.host.stop_world(at);
-        self.local.stores.make_good(&world, self.tracer());
+        self.make_stores_good(&world);
+        if H::HAS_LOCAL_HEAPS {
+            self.peers.grey.grant(&world, self.tracer());
+        }
         world
     }
 
-    fn begin_pause(&self, at: &Safepoint, kind: PauseKind, brief: bool, asked_ns: u64) -> Pause<'_, H> {
+    fn begin_pause(
+        &self,
+        at: &Safepoint,
+        kind: PauseKind,
+        brief: bool,
+        asked_ns: u64,
+        has_waited: bool,
+    ) -> Pause<'_, H> {
         let (host, world) = (&self.host, self.stop_world(at));
-        let stopped_ns = if self.local.mutators.are_several(&world) { host.now_ns() } else { asked_ns };
+        let stopped_ns = if has_waited || self.local.mutators.are_several(&world) { host.now_ns() } else { asked_ns };
         assert!(!self.in_pause(), "pauses do not nest");
         self.pauses.under_way.store(true, Relaxed);
         let lap_cpu_ns = (!brief || self.pauses.sweeps_are_long.get()).then(|| host.cpu_ns());
@@ -104,8 +149,15 @@ impl<H: Host> Pause<'_, H> {
         self.cpu_ns.get()
     }
 
-    /// Ends a lap.
-    pub fn charge(&self, kind: Kind, stage: Stage) {
+    /// Tells the host of a step of a collection, unless that is another heap's mutator's.
+    pub fn announce(&self, kind: Kind, event: Event) {
+        if !self.gc.is_visited() && !self.recorder().is_guests(kind) {
+            self.gc.host.event(event);
+        }
+    }
+
+    /// Ends a lap, and returns its CPU time and its length.
+    fn lap(&self) -> (u64, u64) {
         let (host, now_ns) = (&self.gc.host, self.gc.host.now_ns());
         let wall_ns = now_ns - self.lap_ns.replace(now_ns);
         let cpu_ns = match self.lap_cpu_ns.get() {
@@ -117,9 +169,28 @@ impl<H: Host> Pause<'_, H> {
             None => wall_ns.min(LONGEST_UNCLOCKED_LAP_NS),
         };
         self.cpu_ns.update(|total| total + cpu_ns);
+        (cpu_ns, wall_ns)
+    }
+
+    pub fn charge(&self, kind: Kind, stage: Stage) {
+        let (cpu_ns, wall_ns) = self.lap();
         if kind == Kind::Major {
             self.gc.major.charge(&self.world, stage, cpu_ns);
         }
         self.recorder().charged(kind, stage, cpu_ns, wall_ns);
+    }
+
+    /// Ends a lap that belongs to no collection of this heap.
+    pub fn charge_outside(&self, stage: Stage) {
+        let (cpu_ns, mutator) = (self.lap().0, self.gc.host.current_mutator());
+        self.recorder().worked_outside(mutator, stage, cpu_ns);
+    }
+
+    /// Ends a lap whose CPU time has been charged to the heaps that were visited.
+    pub fn charge_wait(&self, stage: Stage) {
+        let (wall_ns, mut recorder) = (self.lap().1, self.recorder());
+        if recorder.has_global_record() {
+            recorder.charged(Kind::Major, stage, 0, wall_ns);
+        }
     }
 }

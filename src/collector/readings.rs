@@ -12,10 +12,15 @@ use crate::units::BLOCK_BYTES;
 const PAGE: u64 = BLOCK_BYTES as u64;
 
 impl<H: Host> Collector<H> {
-    /// For one mutator, or for the process.
+    /// For one mutator, or for all of this heap's.
     pub fn counts(&self, lock: &Locked, mutator: Option<u64>) -> Counts {
         let recorder = self.recorder.read(lock);
         mutator.map_or(recorder.totals().counts, |id| recorder.counts_of(id))
+    }
+
+    /// Of every heap that the process has had.
+    pub fn process_counts(&self, lock: &Locked) -> Counts {
+        self.recorder.read(lock).process_counts()
     }
 
     fn allocated(&self, lock: &Locked, class: &SizeClass) -> u64 {
@@ -23,11 +28,12 @@ impl<H: Host> Collector<H> {
     }
 
     pub fn allocated_objects(&self, lock: &Locked) -> u64 {
-        self.heap.classes.iter().map(|class| self.allocated(lock, class)).sum()
+        self.heap.classes.iter().map(|class| self.allocated(lock, class) + class.inherited.get()).sum()
     }
 
     pub fn class_stat(&self, lock: &Locked, class: &SizeClass) -> ClassStat {
-        let (allocated, freed, zombies) = (self.allocated(lock, class), class.freed.get(), class.zombies.get());
+        let (allocated, freed) = (self.allocated(lock, class), class.freed.get());
+        let zombies = class.zombies.get() - class.condemned.get();
         let slots = class.blocks.get() * class.slots as u64;
         ClassStat {
             slot_size: class.slot_size as u64,
@@ -37,8 +43,8 @@ impl<H: Host> Collector<H> {
             free_slots: slots - (allocated - freed),
             final_slots: zombies,
             total_allocated_pages: class.total_blocks.get(),
-            total_allocated_objects: allocated,
-            total_freed_objects: freed,
+            total_allocated_objects: allocated + class.inherited.get(),
+            total_freed_objects: freed + class.inherited.get(),
             force_major_gc_count: class.forced_majors.get(),
             force_incremental_marking_finish_count: class.forced_finishes.get(),
         }
@@ -87,7 +93,7 @@ impl<H: Host> Collector<H> {
             total_free_bytes: buffers.account.freed(),
             heap_allocated_pages: pages,
             heap_empty_pages: empty,
-            heap_sorted_length: heap.arena.extent() as u64,
+            heap_sorted_length: heap.arena.owned_blocks() as u64,
             heap_allocatable_bytes: allocatable,
             heap_allocatable_slots: allocatable / heap.classes[0].slot_size as u64,
             heap_allocatable_pages: allocatable / PAGE,
@@ -122,7 +128,8 @@ impl<H: Host> Collector<H> {
             ..HeapStat::default()
         };
         // Other mutators go on allocating, so each class is read once for all of the keys.
-        for class in heap.classes.iter().map(|class| self.class_stat(lock, class)) {
+        for (class, inherited) in heap.classes.iter().map(|class| (self.class_stat(lock, class), class.inherited.get()))
+        {
             stat.heap_eden_pages += class.eden_pages;
             stat.total_allocated_pages += class.total_allocated_pages;
             stat.total_allocated_objects += class.total_allocated_objects;
@@ -132,8 +139,8 @@ impl<H: Host> Collector<H> {
             stat.heap_free_slots += class.free_slots;
             stat.heap_final_slots += class.final_slots;
             stat.reserve_bytes += class.eden_pages * PAGE - class.eden_slots * class.slot_size;
-            stat.allocated_bytes += class.total_allocated_objects * class.slot_size;
-            stat.reclaimed_bytes += class.total_freed_objects * class.slot_size;
+            stat.allocated_bytes += (class.total_allocated_objects - inherited) * class.slot_size;
+            stat.reclaimed_bytes += (class.total_freed_objects - inherited) * class.slot_size;
         }
         stat.used_bytes = stat.allocated_bytes - stat.reclaimed_bytes;
         stat.free_bytes = stat.capacity_bytes - stat.reserve_bytes - stat.used_bytes;

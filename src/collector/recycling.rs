@@ -1,6 +1,7 @@
 //! When freed buffers are recycled, and how many.
 
 use std::cell::Cell;
+use std::sync::LazyLock;
 
 use super::Collector;
 use crate::alloc::Recycler;
@@ -10,6 +11,8 @@ use crate::token::Locked;
 
 /// The lists may hold one part in this many of the process, which bounds what they can add to its peak.
 const SHARE: u64 = 64;
+/// The lists themselves take 17 KB, which a heap repays only once it has used malloc this much.
+const WORTH_LISTS: u64 = 1 << 20;
 /// A program whose nursery lasts this long spends little of its time in malloc, and its memory matters more.
 const IDLE_NS: u64 = 1_000_000_000;
 
@@ -21,7 +24,8 @@ pub(super) struct Recycling {
 
 impl Recycling {
     pub fn new() -> Self {
-        Self { malloc_is_checked: memory::malloc_is_checked(), reviewed_ns: Cell::new(0) }
+        static IS_CHECKED: LazyLock<bool> = LazyLock::new(memory::malloc_is_checked);
+        Self { malloc_is_checked: *IS_CHECKED, reviewed_ns: Cell::new(0) }
     }
 }
 
@@ -36,11 +40,16 @@ impl<H: Host> Collector<H> {
             && !self.settings(lock).safe
             && !self.memory.limit(lock).is_pressing()
             && !self.local.mutators.are_several(lock)
+            && self.local.buffers.account.allocated() >= WORTH_LISTS
     }
 
     /// Called in the pause that ends a nursery.
     pub(super) fn review_recycling(&self, lock: &Locked) {
-        let room = if self.may_recycle(lock) { self.memory.resident_bytes(lock) / SHARE } else { 0 };
+        let room = if self.may_recycle(lock) {
+            self.memory.resident_bytes(lock) / SHARE / self.peers.count() as u64
+        } else {
+            0
+        };
         if room > 0 || self.recycler().is_active() {
             self.recycler().review(room);
         }

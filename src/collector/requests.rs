@@ -38,6 +38,7 @@ impl<H: Host> Collector<H> {
 
     fn run_request(&self, at: &Safepoint, request: Request) {
         self.finish_young_sweep(at);
+        self.notice_solitude(at);
         self.recorder.write(at).requested(request.cause);
         let due = self.major.due(at);
         if !request.full && request.compaction.is_none() && due == MajorBy::None {
@@ -45,11 +46,25 @@ impl<H: Host> Collector<H> {
         }
         let reason = if due == MajorBy::None { MajorBy::Force } else { due };
         self.finish_cycles(at);
+        self.notice_solitude(at);
         self.idleness.write(at).judged(self.now());
-        if request.immediate_mark || request.compaction.is_some() || self.auto_compacts(at) || self.settings(at).safe {
+        let is_global =
+            self.heap.has_peers.get() && request.full && request.immediate_mark && request.cause != Cause::Stress;
+        if is_global {
+            if !self.collect_globally(at, request, reason) {
+                // Another heap's mutator may have opened a major here meanwhile.
+                self.finish_cycles(at);
+                self.major(at, request, reason, Tenure::Second);
+            }
+        } else if request.immediate_mark
+            || request.compaction.is_some()
+            || self.auto_compacts(at)
+            || self.settings(at).safe
+        {
             let tenure = if request.full { Tenure::Second } else { Promotion::EXPLICIT.tenure };
             self.major(at, request, reason, tenure);
         } else {
+            self.consider_global(at, reason);
             self.start_major(at, Start::whole(request.cause, reason));
         }
         if request.cause == Cause::Method && !self.is_collecting(at) {

@@ -126,6 +126,9 @@ impl<H: Host> Collector<H> {
         let pending = self.pending_growth(lock, young_bytes);
         let progress = || self.major.progress(lock, &self.heap);
         match self.major.phase(lock) {
+            Phase::Closed { .. } if H::HAS_LOCAL_HEAPS && self.peers.schedule.is_closing() => {
+                MajorState::Closed { due: MajorBy::None, urgent: MajorBy::None, mark_ns: 0, partial_ns: None }
+            }
             Phase::Closed { due } => {
                 let pacer = self.major.pacer(lock);
                 let by_clock = self.major_due_at_ns(lock, now_ns).is_some_and(|due_ns| now_ns >= due_ns)

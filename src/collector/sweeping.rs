@@ -60,7 +60,7 @@ impl<H: Host> Pause<'_, H> {
         self.charge(kind, Stage::Sweep);
     }
 
-    fn sweep_old(&self, needy: Option<&SizeClass>, budget: Budget) {
+    pub fn sweep_old(&self, needy: Option<&SizeClass>, budget: Budget) {
         let (heap, mut passed) = (&self.gc.heap, 0);
         let partial = || heap.densest_partial(needy?).filter(|&id| heap.has_old_garbage(id)).map(|id| (id, 1));
         let blocks = std::iter::from_fn(|| partial().or_else(|| self.gc.major.next_block(&self.world, heap)));
@@ -133,7 +133,7 @@ impl<H: Host> Pause<'_, H> {
         let survey = gc.survey(world, Some(kind));
         self.recorder().swept(kind, survey);
         gc.measure(world, if kind == Kind::Major { 0 } else { CALM_NS });
-        gc.host.event(Event::EndSweep);
+        self.announce(kind, Event::EndSweep);
         self.charge(kind, Stage::Sweep);
         let account = &gc.local.buffers.account;
         let closing = Closing {
@@ -178,7 +178,10 @@ impl<H: Host> Pause<'_, H> {
         major.close(world, gc.now(), report);
         local.fit(world, report.live);
         memory.major_ended(world, run.deaths.recent);
-        if memory.limit(world).reading().is_some() {
+        if heap.has_peers.get() {
+            gc.tracer().give_up_released(world);
+        }
+        if memory.limit(world).reading().is_some() && !gc.is_visited() {
             gc.read_limit(world);
         }
         // What C libraries freed in the sweep is in no account, and stays resident until malloc is trimmed.

@@ -31,6 +31,10 @@ impl<H: Host> Collector<H> {
         Some(self.heap.arena.block(self.heap.arena.extent().wrapping_sub(1)).map_or(0, BlockId::start) + 1)
     }
 
+    pub(super) fn is_walked(&self, lock: &Locked) -> bool {
+        !self.walks.0.read(lock).is_empty()
+    }
+
     /// The first block in use that starts above `after`, garbage and all.
     pub fn next_page(&self, _: &Locked, after: usize) -> Option<Page> {
         let heap = &self.heap;

@@ -1,238 +1,137 @@
-//! Lays the blocks and their side tables out in one address range, and commits them together, in chunks.
+//! One heap's part of the [`Land`]: the blocks that it owns, and its view of the side tables.
 //!
-//! The range is usually not reserved, so another library may map something inside it. A chunk whose blocks or table
-//! entries cannot be mapped for that reason is *foreign*: its blocks do not exist, and the heap goes on above it.
+//! A table has entries for the blocks of every heap, and each heap writes only its own.
 
 use std::cell::{Cell, RefCell};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use super::land::Land;
 use super::table::{Table, Zeroed};
-use crate::os::huge_pages::{self, HugePages};
-use crate::os::memory::{self, AddressRange, Refusal};
-use crate::units::{BLOCK_BYTES, BLOCK_SHIFT, BlockId};
+use crate::units::BlockId;
 
-/// 256 GiB.
-const MAX_BLOCKS: usize = 1 << 22;
-/// Room for side tables, per block. Most tables are rarely written, and an unwritten page costs nothing.
-const SIDE_BYTES: usize = BLOCK_BYTES / 8;
-/// Left between regions, so that an object's words in two bitmaps are not a large power of two apart. AMD's
-/// first-level cache cannot hold two such lines at once (Lipp et al., "Take A Way", 2020).
-const STAGGER: usize = BLOCK_BYTES;
-/// Blocks' worth of room for that, and for aligning each region.
-const SLACK: usize = 128;
-/// 2 MiB, and aligned to that, as a huge page is.
-pub const CHUNK_BLOCKS: usize = huge_pages::BYTES / BLOCK_BYTES;
-/// From this size on the heap grows by huge pages. One that is hardly used then adds at most a sixteenth.
-const HUGE_FROM_BLOCKS: usize = 16 * CHUNK_BLOCKS;
-/// Under `ulimit -v`, the heap stops growing this far short of the limit. It never gives addresses back, and a
-/// program that has run out of slots cannot recover without malloc.
-const LEFT_TO_MALLOC: usize = 16 << 20;
+/// Names a heap for as long as it exists, and may then be given to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HeapId(pub u32);
 
-/// A table, or the blocks themselves.
-struct Region {
-    start: usize,
-    bytes_per_block: usize,
-    committed: usize,
-    /// Whether the entries of a released block are all zero, so that their pages can be released too.
-    zero_when_released: bool,
-}
-
-impl Region {
-    /// Where the piece that holds a block's entry starts. Regions are mapped in pieces of a block's size.
-    fn offset_of(&self, index: usize) -> usize {
-        index * self.bytes_per_block / BLOCK_BYTES * BLOCK_BYTES
-    }
+impl HeapId {
+    pub const FIRST: Self = Self(1);
+    const NOBODY: Self = Self(0);
 }
 
 pub struct Arena {
-    range: AddressRange,
-    max_blocks: usize,
-    first_block: usize,
-    regions: RefCell<Vec<Region>>,
-    /// The first block of the first chunk that is neither committed nor foreign.
-    frontier: Cell<usize>,
-    /// One for each chunk. It is set before the extent passes that chunk.
-    foreign: Box<[AtomicBool]>,
-    /// Committed blocks, and those of them that have ever been used.
-    committed: Cell<usize>,
-    used: Cell<usize>,
-    /// Every block below this index has been used, or is foreign. It is read with no lock, and publishes `foreign`.
-    extent: AtomicUsize,
-    pub huge_pages: HugePages,
-    /// The end of the last chunk that is a huge page.
-    huge_end: Cell<usize>,
+    pub id: HeapId,
+    owners: Table<AtomicU32>,
+    /// Released ones included.
+    owned_blocks: Cell<usize>,
+    /// The same blocks in order of address, so that a small heap need not search a large land. The first heap has no
+    /// such list, and so grows without malloc.
+    listed: Option<RefCell<Vec<BlockId>>>,
+    tables: Cell<usize>,
+    land: Arc<Land>,
+}
+
+impl Deref for Arena {
+    type Target = Land;
+
+    #[inline(always)]
+    fn deref(&self) -> &Land {
+        &self.land
+    }
 }
 
 impl Arena {
     /// Without `max_blocks`, takes as much room as can be had.
     pub fn new(max_blocks: Option<usize>) -> Option<Self> {
-        let len = |blocks: usize| (blocks + SLACK) * (BLOCK_BYTES + SIDE_BYTES);
-        let reserve = |blocks| Some((AddressRange::reserve(len(blocks))?, blocks));
-        let (range, max_blocks) = match max_blocks {
-            Some(blocks) => reserve(blocks)?,
-            None => AddressRange::choose(len(MAX_BLOCKS))
-                .map(|range| (range, MAX_BLOCKS))
-                // Half of the most that can be reserved leaves the other half to malloc.
-                .or_else(|| {
-                    (0..14).map(|shift| MAX_BLOCKS >> shift).find(|&n| reserve(2 * n).is_some()).and_then(reserve)
-                })?,
-        };
-        let start = range.start().next_multiple_of(CHUNK_BLOCKS * BLOCK_BYTES);
-        let first_block = start >> BLOCK_SHIFT;
-        u32::try_from(first_block + max_blocks).ok()?;
-        let blocks = Region { start, bytes_per_block: BLOCK_BYTES, committed: 0, zero_when_released: false };
-        let regions = RefCell::new(vec![blocks]);
-        let flags = vec![false; max_blocks.div_ceil(CHUNK_BLOCKS)].into_boxed_slice();
-        Some(Self {
-            range,
-            max_blocks,
-            first_block,
-            regions,
-            frontier: Cell::new(0),
-            // SAFETY: an `AtomicBool` is laid out as a `bool`. Made so, the pages stay untouched until they are used.
-            foreign: unsafe { Box::from_raw(Box::into_raw(flags) as *mut [AtomicBool]) },
-            committed: Cell::new(0),
-            used: Cell::new(0),
-            extent: AtomicUsize::new(0),
-            huge_pages: HugePages::default(),
-            huge_end: Cell::new(0),
-        })
+        Some(Self::on(Arc::new(Land::new(max_blocks)?), HeapId::FIRST))
     }
 
-    /// Adds a side table. All are added before the first block is used.
+    pub(super) fn beside(&self, id: HeapId) -> Self {
+        Self::on(self.land.clone(), id)
+    }
+
+    fn on(land: Arc<Land>, id: HeapId) -> Self {
+        let (owners, listed) = (land.numbered_table(1, false), (id != HeapId::FIRST).then(RefCell::default));
+        Self { id, owners, owned_blocks: Cell::new(0), listed, tables: Cell::new(1), land }
+    }
+
+    /// The next side table. Every heap asks for the same ones in the same order.
     pub fn table<T: Zeroed>(&self, zero_when_released: bool) -> Table<T> {
-        assert_eq!(self.frontier.get(), 0);
-        let mut regions = self.regions.borrow_mut();
-        let last = regions.last().expect("the blocks are a region");
-        let start = last.start + (last.bytes_per_block * self.max_blocks).next_multiple_of(BLOCK_BYTES) + STAGGER;
-        regions.push(Region { start, bytes_per_block: size_of::<T>(), committed: 0, zero_when_released });
-        // SAFETY: `commit` maps every region's entries for a block before the block is handed out.
-        unsafe { Table::new(start, self.first_block) }
+        self.tables.update(|count| count + 1);
+        self.land.numbered_table(self.tables.get(), zero_when_released)
     }
 
-    /// Maps every region from the frontier up to block `end`.
-    fn commit(&self, end: usize) -> Result<(), Refusal> {
-        let _margin = AddressRange::reserve(LEFT_TO_MALLOC).ok_or(Refusal::NoMemory)?;
-        for region in self.regions.borrow_mut().iter_mut().rev() {
-            let needed = (end * region.bytes_per_block).next_multiple_of(BLOCK_BYTES);
-            if needed > region.committed {
-                // SAFETY: regions are block-aligned and disjoint, and each is committed upwards, once.
-                unsafe { self.range.commit(region.start + region.committed, needed - region.committed)? };
-                region.committed = needed;
-            }
-        }
-        self.committed.update(|blocks| blocks + end - self.frontier.replace(end));
-        Ok(())
+    /// Any thread may ask. Only a heap's own mutator can make a block that heap's, or make it cease to be.
+    #[inline(always)]
+    pub fn owner(&self, block: BlockId) -> HeapId {
+        HeapId(self.owners.of(block).load(Relaxed))
     }
 
-    /// Moves the frontier up by an eighth, or else by one chunk. Returns false if it cannot.
-    fn advance(&self) -> bool {
-        let from = self.frontier.get();
-        let end_after = |blocks: usize| (from + blocks).next_multiple_of(CHUNK_BLOCKS).min(self.max_blocks);
-        if from == self.max_blocks {
-            return false;
-        }
-        let outcome = self.commit(end_after(1 + self.committed.get() / 8)).or_else(|_| self.commit(end_after(1)));
-        if outcome == Err(Refusal::Occupied) {
-            self.foreign[from / CHUNK_BLOCKS].store(true, Relaxed);
-            self.frontier.set(end_after(1));
-            for region in self.regions.borrow_mut().iter_mut() {
-                region.committed = region.committed.max(region.offset_of(self.frontier.get()));
-            }
-        }
-        outcome != Err(Refusal::NoMemory)
+    #[inline(always)]
+    pub fn owns(&self, block: BlockId) -> bool {
+        self.owner(block) == self.id
     }
 
-    /// A block that has never been used, provided that `spare` more can be had after it.
-    pub fn extend(&self, spare: usize) -> Option<BlockId> {
-        while self.committed.get() <= self.used.get() + spare {
-            self.advance().then_some(())?;
-        }
-        let index = (self.extent()..).find(|&index| !self.is_foreign(index))?;
-        self.used.update(|blocks| blocks + 1);
-        self.extent.store(index + 1, Release);
-        let block = self.block(index)?;
-        let starts_chunk = index.is_multiple_of(CHUNK_BLOCKS) && index + CHUNK_BLOCKS <= self.frontier.get();
-        if starts_chunk && self.used.get() > HUGE_FROM_BLOCKS && self.huge_pages.fault_in(block.start()) {
-            self.huge_end.set(index + CHUNK_BLOCKS);
+    pub(super) fn is_vacant(&self, block: BlockId) -> bool {
+        self.owner(block) == HeapId::NOBODY
+    }
+
+    pub fn owned_blocks(&self) -> usize {
+        self.owned_blocks.get()
+    }
+
+    /// This heap's first block at or above `index`.
+    #[inline]
+    pub fn next_block(&self, index: usize) -> Option<BlockId> {
+        let Some(listed) = &self.listed else {
+            return (index..self.extent()).filter_map(|index| self.block(index)).find(|&block| self.owns(block));
+        };
+        let listed = listed.borrow();
+        listed.get(listed.partition_point(|&block| self.index_of(block) < index)).copied()
+    }
+
+    /// This heap's, in order of address. Blocks that are added further on meanwhile are included.
+    pub fn blocks_from(&self, mut index: usize) -> impl Iterator<Item = BlockId> {
+        std::iter::from_fn(move || self.next_block(index).inspect(|&block| index = self.index_of(block) + 1))
+    }
+
+    fn own(&self, block: BlockId) {
+        self.owners.of(block).store(self.id.0, Relaxed);
+        self.owned_blocks.update(|count| count + 1);
+    }
+
+    /// Takes one more block; see [`Land::lend`].
+    pub(super) fn claim(&self, spare: usize, is_sparse: bool) -> Option<BlockId> {
+        let mut listed = self.listed.as_ref().map(RefCell::borrow_mut);
+        listed.iter_mut().try_for_each(|listed| listed.try_reserve(1)).ok()?;
+        let block = self.land.lend(spare, is_sparse, |&block| self.own(block))?;
+        if let Some(mut listed) = listed {
+            let place = listed.partition_point(|&other| other < block);
+            listed.insert(place, block);
         }
         Some(block)
     }
 
-    /// Blocks that are resident as part of a huge page, and have never been used.
-    pub fn blocks_ahead(&self) -> usize {
-        self.huge_end.get().saturating_sub(self.extent())
+    /// Gives up `count` blocks, which are released and on no list of this heap's.
+    pub(super) fn give_up(&self, count: usize, blocks: impl Iterator<Item = BlockId>) {
+        let disown = |&block: &BlockId| {
+            self.owners.of(block).store(HeapId::NOBODY.0, Relaxed);
+            self.owned_blocks.update(|count| count - 1);
+        };
+        self.land.vacate(count, blocks.inspect(disown));
+        self.listed.iter().for_each(|listed| listed.borrow_mut().retain(|&block| self.owns(block)));
     }
 
-    #[inline]
-    pub fn extent(&self) -> usize {
-        self.extent.load(Acquire)
-    }
-
-    /// How many blocks have ever been used.
-    pub fn used_blocks(&self) -> usize {
-        self.used.get()
-    }
-
-    #[inline]
-    fn is_foreign(&self, index: usize) -> bool {
-        self.foreign.get(index / CHUNK_BLOCKS).is_none_or(|foreign| foreign.load(Relaxed))
-    }
-
-    /// The block at `index` from the bottom of the heap.
-    #[inline]
-    pub fn block(&self, index: usize) -> Option<BlockId> {
-        if index >= self.extent() || self.is_foreign(index) {
-            return None;
+    /// Takes all of `other`'s blocks, and returns them.
+    pub(super) fn annex(&self, other: &Self) -> Vec<BlockId> {
+        let blocks: Vec<_> = other.blocks_from(0).collect();
+        blocks.iter().for_each(|&block| self.own(block));
+        if let Some(mut listed) = self.listed.as_ref().map(RefCell::borrow_mut) {
+            listed.extend(&blocks);
+            // This sort merges runs that are in order already.
+            listed.sort();
         }
-        // SAFETY: blocks below the extent are committed, unless they are foreign.
-        unsafe { BlockId::from_link((self.first_block + index) as u32) }
-    }
-
-    pub fn index_of(&self, block: BlockId) -> usize {
-        block.number() - self.first_block
-    }
-
-    #[inline]
-    pub fn block_at(&self, address: usize) -> Option<BlockId> {
-        self.block((address >> BLOCK_SHIFT).wrapping_sub(self.first_block))
-    }
-
-    /// In order of address. Blocks that are added meanwhile are included.
-    pub fn blocks_from(&self, index: usize) -> impl Iterator<Item = BlockId> {
-        (index..).take_while(|&index| index < self.extent()).filter_map(|index| self.block(index))
-    }
-
-    /// Gives back the side-table pages around `block`, if they describe only released blocks.
-    pub fn discard_side_tables(&self, block: BlockId, entry_bytes: usize, released: impl Fn(BlockId) -> bool) {
-        let page = memory::page_bytes();
-        let per_page = page / entry_bytes;
-        let first = self.index_of(block) / per_page * per_page;
-        if !(first..first + per_page).all(|index| self.block(index).is_none_or(&released)) {
-            return;
-        }
-        for region in self.regions.borrow().iter() {
-            if region.zero_when_released && region.bytes_per_block == entry_bytes {
-                // SAFETY: the page is committed, and describes no object, as the zeroes that it will read as do.
-                unsafe { memory::discard(region.start + first * entry_bytes, page) };
-            }
-        }
-    }
-}
-
-impl Drop for Arena {
-    fn drop(&mut self) {
-        let (frontier, mut first) = (self.frontier.get(), 0);
-        let foreign = (0..frontier).step_by(CHUNK_BLOCKS).filter(|&index| self.is_foreign(index));
-        for gap in foreign.map(Some).chain([None]) {
-            for region in self.regions.borrow().iter().filter(|_| gap != Some(first)) {
-                let end_at = |index: usize| (index * region.bytes_per_block).next_multiple_of(BLOCK_BYTES);
-                let (from, to) = (region.offset_of(first), gap.map_or(region.committed, end_at));
-                // SAFETY: this is what the chunks between two foreign ones mapped. The tables and blocks are dropped
-                // with the heap that owns this arena.
-                unsafe { self.range.uncommit(region.start + from, to - from) };
-            }
-            first = gap.map_or(first, |index| (index + CHUNK_BLOCKS).min(frontier));
-        }
+        blocks
     }
 }

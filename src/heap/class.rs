@@ -1,6 +1,7 @@
 //! A size class: where its slots lie in a block, and its share of the counters.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use super::block::List;
 use crate::units::{Amount, BLOCK_BYTES, BlockId, GRANULE_SHIFT, GRANULES, Obj, WORDS};
@@ -16,7 +17,7 @@ pub struct SizeClass {
     /// The granules in which a slot starts.
     pub starts: [u64; WORDS],
     /// For each of those, the slot's offset in the block.
-    offsets: [u16; GRANULES],
+    offsets: Arc<[u16; GRANULES]>,
 
     pub(super) unswept: List,
     pub(super) partial: [List; DENSITIES],
@@ -31,6 +32,10 @@ pub struct SizeClass {
     pub freed: Cell<u64>,
     /// Slots of dead objects that await a finalizer.
     pub zombies: Cell<u64>,
+    /// Those of them that have not been freed at all, and wait for a global major to do it.
+    pub condemned: Cell<u64>,
+    /// Objects that absorbed heaps had allocated and freed.
+    pub inherited: Cell<u64>,
     pub forced_majors: Cell<u64>,
     pub forced_finishes: Cell<u64>,
 }
@@ -45,10 +50,19 @@ impl SizeClass {
             starts[granule / 64] |= 1 << (granule % 64);
             offsets[granule] = offset as u16;
         }
+        Self::with_slots(index, slot_size, starts, Arc::new(offsets))
+    }
+
+    /// The same class for another heap.
+    pub(super) fn twin(&self) -> Self {
+        Self::with_slots(self.index, self.slot_size, self.starts, self.offsets.clone())
+    }
+
+    fn with_slots(index: usize, slot_size: usize, starts: [u64; WORDS], offsets: Arc<[u16; GRANULES]>) -> Self {
         Self {
             index,
             slot_size,
-            slots,
+            slots: BLOCK_BYTES / slot_size,
             starts,
             offsets,
             unswept: List::default(),
@@ -59,6 +73,8 @@ impl SizeClass {
             handed_out: Cell::new(0),
             freed: Cell::new(0),
             zombies: Cell::new(0),
+            condemned: Cell::new(0),
+            inherited: Cell::new(0),
             forced_majors: Cell::new(0),
             forced_finishes: Cell::new(0),
         }

@@ -10,19 +10,24 @@
 //!
 //! Except for reading bitmaps, everything here needs the heap lock.
 
+mod annexing;
 mod arena;
 mod block;
 mod class;
+mod land;
 mod pool;
 mod ranks;
 mod set;
 mod table;
+mod word;
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use arena::{Arena, CHUNK_BLOCKS};
+pub use arena::{Arena, HeapId};
 pub use block::{Block, Place};
 pub use class::SizeClass;
+pub use land::CHUNK_BLOCKS;
 pub use ranks::Ranks;
 pub use set::ObjectSet;
 pub use table::{Bitmap, Table, bit_of, count};
@@ -55,6 +60,12 @@ pub struct Heap {
     /// Objects that the compaction in progress must not move.
     pub pinned: Bitmap,
     pub ranks: Ranks,
+    /// Objects that another heap may refer to. While there is another, only a global major can find them dead.
+    pub exported: Bitmap,
+    /// Objects that the global major has reached. Any heap's barrier may set a bit.
+    pub reached: Bitmap,
+    /// Whether the process has had another heap since the last global major.
+    pub has_peers: Cell<bool>,
 
     young_blocks: Link,
     quarantined: List,
@@ -73,6 +84,7 @@ pub struct Heap {
     pub young_garbage_bytes: Cell<u64>,
     pub old_garbage_bytes: Cell<u64>,
     pub total_released_blocks: Cell<u64>,
+    pub total_exported_bytes: Cell<u64>,
 
     /// Last, because it unmaps the tables above.
     pub arena: Arena,
@@ -81,9 +93,18 @@ pub struct Heap {
 impl Heap {
     pub fn new(slot_sizes: &[u16], max_blocks: Option<usize>) -> Option<Self> {
         assert!(slot_sizes.len() <= MAX_CLASSES && slot_sizes.is_sorted());
-        let arena = Arena::new(max_blocks)?;
-        Some(Self {
-            classes: slot_sizes.iter().enumerate().map(|(index, &size)| SizeClass::new(index, size.into())).collect(),
+        let classes = slot_sizes.iter().enumerate().map(|(index, &size)| SizeClass::new(index, size.into()));
+        Some(Self::in_arena(Arena::new(max_blocks)?, classes.collect()))
+    }
+
+    /// Another heap of the same process.
+    pub fn beside(&self, id: HeapId) -> Self {
+        Self::in_arena(self.arena.beside(id), self.classes.iter().map(SizeClass::twin).collect())
+    }
+
+    fn in_arena(arena: Arena, classes: Box<[SizeClass]>) -> Self {
+        Self {
+            classes,
             blocks: arena.table(false),
             slot_sizes: arena.table(false),
             occupied: arena.table(true),
@@ -97,6 +118,9 @@ impl Heap {
             unprotected: arena.table(true),
             pinned: arena.table(true),
             ranks: Ranks::new(&arena),
+            exported: arena.table(true),
+            reached: arena.table(true),
+            has_peers: Cell::new(arena.id != HeapId::FIRST),
             young_blocks: Link::default(),
             quarantined: List::default(),
             released: List::default(),
@@ -109,8 +133,15 @@ impl Heap {
             young_garbage_bytes: Cell::new(0),
             old_garbage_bytes: Cell::new(0),
             total_released_blocks: Cell::new(0),
+            total_exported_bytes: Cell::new(0),
             arena,
-        })
+        }
+    }
+
+    /// Whether `obj` is another heap's. Nothing that the bitmaps say of such an object holds still, except `exported`.
+    #[inline(always)]
+    pub fn is_abroad(&self, obj: Obj) -> bool {
+        self.has_peers.get() && !self.arena.owns(obj.block())
     }
 
     #[inline]
@@ -159,10 +190,11 @@ impl Heap {
         (slot.address() == address && self.block(id).in_use()).then_some(slot)
     }
 
-    /// The object that starts at `address`, unless it is known to be dead.
+    /// This heap's object that starts at `address`, unless it is known to be dead.
     #[inline]
     pub fn object_at(&self, address: usize) -> Option<Obj> {
-        self.slot_at(address).filter(|&obj| self.occupied.has(obj) && !self.is_garbage(obj) && obj.header() != 0)
+        self.slot_at(address)
+            .filter(|&obj| !self.is_abroad(obj) && self.occupied.has(obj) && !self.is_garbage(obj) && obj.header() != 0)
     }
 
     #[inline]

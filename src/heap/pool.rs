@@ -1,9 +1,11 @@
 //! Moves blocks between the lists: which to allocate in next, and which to give back to the system.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::block::List;
 use super::class::DENSITIES;
-use super::table::Word;
-use super::{Heap, Place, SizeClass};
+use super::word::Word;
+use super::{Heap, HeapId, Place, SizeClass};
 use crate::os::memory;
 use crate::units::{BLOCK_BYTES, BlockId, WORDS};
 
@@ -94,7 +96,7 @@ impl Heap {
 
     /// Blocks in use, and empty ones.
     pub fn held_blocks(&self) -> usize {
-        self.arena.used_blocks() - self.released.count()
+        self.arena.owned_blocks() - self.released.count()
     }
 
     /// The densest of `class`'s blocks that has room. It may still hold a major's garbage.
@@ -124,6 +126,7 @@ impl Heap {
         match self.densest_partial(class).filter(|&id| !self.has_old_garbage(id)) {
             Some(id) => {
                 self.move_to(id, Place::Taken);
+                self.fill_out(id);
                 self.block(id).generation.set(self.generation.get());
                 Some(id)
             }
@@ -138,6 +141,7 @@ impl Heap {
         let id = match class.empty.newest().or_else(spare).filter(|_| reusable) {
             Some(id) => {
                 self.move_to(id, Place::Taken);
+                self.fill_out(id);
                 if self.class_of(id).index != class.index {
                     // SAFETY: the block is empty and ours.
                     class.all_slots(id).for_each(|slot| unsafe { slot.clear_header() });
@@ -145,9 +149,14 @@ impl Heap {
                 id
             }
             None => {
-                let id = self.released.newest().filter(|_| reusable).or_else(|| self.grow())?;
+                // A process may have thousands of heaps that each hold a few objects of each size.
+                let is_sparse = self.arena.id != HeapId::FIRST && class.blocks.get() == 0;
+                let id = self.released.newest().filter(|_| reusable).or_else(|| self.grow(is_sparse))?;
                 self.move_to(id, Place::Taken);
-                memory::prefault(id.start(), BLOCK_BYTES);
+                self.block(id).sparse.set(true);
+                if !is_sparse {
+                    self.fill_out(id);
+                }
                 class.total_blocks.update(|total| total + 1);
                 id
             }
@@ -159,6 +168,15 @@ impl Heap {
         self.slot_sizes.of(id).set(class.slot_size as u16);
         class.blocks.update(|blocks| blocks + 1);
         Some(id)
+    }
+
+    /// Makes all of a block resident.
+    fn fill_out(&self, id: BlockId) {
+        if self.block(id).sparse.get() {
+            self.block(id).sparse.set(false);
+            memory::prefault(id.start(), BLOCK_BYTES);
+            self.arena.resident.fetch_add(1, Relaxed);
+        }
     }
 
     /// Once the arena's spare blocks have been spent, the last unused ones stand in for them.
@@ -173,12 +191,12 @@ impl Heap {
         few && self.supply.get() == Supply::Recovered
     }
 
-    fn grow(&self) -> Option<BlockId> {
-        let id = self.arena.extend(SPARE_BLOCKS);
+    fn grow(&self, is_sparse: bool) -> Option<BlockId> {
+        let id = self.arena.claim(SPARE_BLOCKS, is_sparse);
         if id.is_some() {
             self.supply.set(Supply::Ample);
         }
-        id.or_else(|| (self.supply.get() == Supply::Starved).then(|| self.arena.extend(0))?)
+        id.or_else(|| (self.supply.get() == Supply::Starved).then(|| self.arena.claim(0, is_sparse))?)
     }
 
     /// The program is about to be told that it is out of memory.
@@ -199,17 +217,32 @@ impl Heap {
         let mut released = 0;
         for run in batch.chunk_by(adjacent) {
             let Some(first) = run[0] else { continue };
-            self.arena.huge_pages.split(first.start(), run.len() * BLOCK_BYTES);
+            self.arena.split_huge_pages(first.start(), run.len() * BLOCK_BYTES);
             // SAFETY: the blocks are adjacent, empty and ours.
             let gone = unsafe { memory::discard(first.start(), run.len() * BLOCK_BYTES) };
             for &id in run.iter().flatten() {
                 self.move_to(id, if gone { Place::Released } else { Place::Empty });
-                let is_released = |id| self.block(id).place.get() == Place::Released;
+                self.arena.resident.fetch_sub((gone && !self.block(id).sparse.get()).into(), Relaxed);
+                let is_released = |id| {
+                    self.arena.is_vacant(id) || (self.arena.owns(id) && self.block(id).place.get() == Place::Released)
+                };
                 self.arena.discard_side_tables(id, size_of::<[Word; WORDS]>(), is_released);
             }
             released += if gone { run.len() } else { 0 };
         }
         self.total_released_blocks.update(|total| total + released as u64);
         released
+    }
+
+    pub fn has_released_blocks(&self) -> bool {
+        self.released.count() > 0
+    }
+
+    /// Lets other heaps have the released blocks. None of them may be listed by an `ObjectSet` of this heap's.
+    pub fn give_up_released(&self) {
+        self.retain_young_blocks(|id| self.block(id).in_use());
+        // That is the place of a block that has never been used.
+        let unlisted = std::iter::from_fn(|| self.released.newest().inspect(|&id| self.move_to(id, Place::Full)));
+        self.arena.give_up(self.released.count(), unlisted);
     }
 }

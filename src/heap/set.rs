@@ -85,7 +85,15 @@ impl ObjectSet {
         self.drain_block_within(heap, |_, _| !0, visit)
     }
 
-    /// The same, but visits only members whose bit is in `mask` of their block and word. The rest need not exist.
+    /// The same, but all of the block's members stay in the set until the last has been visited.
+    pub fn drain_block_after(&self, heap: &Heap, visit: impl FnMut(Obj)) {
+        if let Some(block) = self.head.get() {
+            self.visit_block(heap, block, visit);
+            self.drain_block(heap, |_| {});
+        }
+    }
+
+    /// As [`ObjectSet::drain_block`], but visits only members whose bit is in `mask` of their block and word. The rest need not exist.
     pub fn drain_block_within(
         &self,
         heap: &Heap,
@@ -114,6 +122,15 @@ impl ObjectSet {
                 self.insert(obj);
             }
         });
+    }
+
+    /// Unlists the blocks that have no member left.
+    pub fn tidy(&self, heap: &Heap) {
+        self.retain(heap, |_| true);
+    }
+
+    pub fn clear(&self, heap: &Heap) {
+        self.drain(heap, |_| {});
     }
 
     /// Where a walk by [`ObjectSet::visit_block`] begins. Blocks that are listed later are not reached from it.

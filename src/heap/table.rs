@@ -1,7 +1,8 @@
 //! Side tables: zero-filled arrays with one entry per block.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
 
+use super::word::Word;
 use crate::units::{BlockId, GRANULE_SHIFT, Obj, WORDS};
 
 /// A type for which all zero bytes are a value.
@@ -14,6 +15,8 @@ pub unsafe trait Zeroed {}
 unsafe impl<T: Zeroed, const N: usize> Zeroed for [T; N] {}
 // SAFETY: integers have no invalid values.
 unsafe impl Zeroed for std::cell::Cell<u16> {}
+// SAFETY: as above.
+unsafe impl Zeroed for AtomicU32 {}
 // SAFETY: as above.
 unsafe impl Zeroed for Word {}
 
@@ -45,40 +48,6 @@ impl<T: Zeroed> Table<T> {
     /// For the one entry point that is given no heap to look in.
     pub fn origin(&self) -> *const T {
         self.0
-    }
-}
-
-/// A bitmap word. Write barriers read these with no lock, so they are atomic. Writers hold the heap lock, which
-/// orders them, so relaxed loads and stores are enough.
-#[repr(transparent)]
-pub struct Word(AtomicU64);
-
-impl Word {
-    #[inline(always)]
-    pub fn get(&self) -> u64 {
-        self.0.load(Relaxed)
-    }
-
-    #[inline(always)]
-    pub fn set(&self, bits: u64) {
-        self.0.store(bits, Relaxed);
-    }
-
-    /// These two write only if that changes it, so that pages shared with a parent process stay shared.
-    #[inline(always)]
-    pub fn add(&self, bits: u64) {
-        let word = self.get();
-        if !word & bits != 0 {
-            self.set(word | bits);
-        }
-    }
-
-    #[inline(always)]
-    pub fn remove(&self, bits: u64) {
-        let word = self.get();
-        if word & bits != 0 {
-            self.set(word & !bits);
-        }
     }
 }
 
@@ -117,7 +86,7 @@ impl Bitmap {
     /// For a writer that does not hold the heap lock.
     #[inline(always)]
     pub fn insert_shared(&self, obj: Obj) {
-        self.word(obj).0.fetch_or(bit_of(obj), Relaxed);
+        self.word(obj).add_shared(bit_of(obj));
     }
 
     #[inline(always)]

@@ -52,6 +52,15 @@ impl Buffers {
         (result, freed)
     }
 
+    /// Runs a sweep of `owner`'s objects by this heap's mutator, whose account the host would put the buffers to.
+    pub fn sweeping_for(&self, _: &Stopped, owner: &Self, sweep: impl FnOnce()) {
+        let before = self.account.freed();
+        sweep();
+        let freed = self.account.freed() - before;
+        self.account.pass_freed(freed, &owner.account);
+        owner.settled.update(|settled| settled - freed as i64);
+    }
+
     /// A major has been swept. Returns the change since the one before.
     pub fn rebase(&self, _: &Stopped) -> i64 {
         self.stock.set(self.settled.get());

@@ -1,4 +1,4 @@
-//! The young generation, and the mutators that allocate in it. Today all of them share one.
+//! The young generation, and the mutators that allocate in it.
 
 mod buffers;
 mod mutators;
@@ -61,13 +61,13 @@ pub struct Local {
 }
 
 impl Local {
-    pub fn new(heap: &Heap, tuning: &Tuning) -> Self {
+    pub fn new(heap: &Heap, tuning: &Tuning, first_mutator: u64) -> Self {
         Self {
-            mutators: Mutators::default(),
+            mutators: Mutators::new(first_mutator),
             remembered: Remembered::new(heap),
             stores: Stores::default(),
             buffers: Buffers::default(),
-            nursery: Guarded::new(Nursery::new(tuning)),
+            nursery: Guarded::new(if heap.has_peers.get() { Nursery::of_peer(tuning) } else { Nursery::new(tuning) }),
             promoter: Guarded::default(),
             harvest: Cell::default(),
             sweep: Cell::new(None),

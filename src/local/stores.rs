@@ -28,11 +28,13 @@ impl Stores {
         self.ended.update(|count| count + 1);
     }
 
-    /// No mutator can be stopped inside a barrier, so any that has not ended never will.
-    pub fn make_good(&self, world: &Stopped, tracer: Tracer) {
+    /// No mutator can be stopped inside a barrier, so any that has not ended never will. Returns true if there was one.
+    pub fn make_good(&self, world: &Stopped, tracer: Tracer) -> bool {
         let (heap, begun) = (tracer.heap, self.begun.load(Relaxed));
-        if self.ended.replace(begun) != begun {
+        let was_cut_short = self.ended.replace(begun) != begun;
+        if was_cut_short {
             heap.blocks_in_use().flat_map(|id| heap.objects(id, &heap.old)).for_each(|obj| tracer.remember(world, obj));
         }
+        was_cut_short
     }
 }

@@ -138,10 +138,4 @@ impl Memory {
     pub fn take_held_up_ns(&self, _: &Locked) -> u64 {
         self.held_up_ns.take()
     }
-
-    /// The CPU time that the trimmer's thread has taken since the last call.
-    pub fn take_trimmer_ns(&self, _: &Locked) -> u64 {
-        let total_ns = self.trimmer.cpu_ns();
-        total_ns - self.trimmer_ns.replace(total_ns)
-    }
 }

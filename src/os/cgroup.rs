@@ -81,6 +81,11 @@ const V2: Dialect = Dialect {
 };
 
 impl Membership {
+    /// One that has yet to look for the group.
+    pub fn for_peer(&self) -> Self {
+        Self { root: self.root.clone(), text: None, cgroup: None }
+    }
+
     pub fn of_this_process() -> Self {
         let root = std::env::var_os(ROOT_VARIABLE).filter(|root| !root.is_empty());
         Self::under(Path::new(root.as_deref().unwrap_or(OsStr::new("/"))))

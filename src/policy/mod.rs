@@ -16,6 +16,7 @@
 mod budget;
 mod descriptors;
 mod gauge;
+mod global;
 mod idleness;
 mod in_flight;
 mod limit;
@@ -31,6 +32,7 @@ mod torture;
 pub use budget::Budget;
 pub use descriptors::Tripwire;
 pub use gauge::Gauge;
+pub use global::{Stake, global_budget, global_debt};
 pub use idleness::{Idleness, WAKE_NS};
 pub use limit::{Limit, Reading};
 pub use natives::Precedent;

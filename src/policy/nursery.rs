@@ -15,6 +15,9 @@ use crate::units::Amount;
 
 const FIRST: u64 = 2 * MB;
 const SMALLEST: u64 = MB;
+/// A process may have thousands of heaps, which each keep their garbage when they fall idle. So all but the first start
+/// with this, and may add what they have allocated before.
+const PEERS_FIRST: u64 = MB / 4;
 /// The default collector keeps at least a fifth of its slots free, which is a quarter of the live ones. The nursery's
 /// garbage is at most that share of them, and a twentieth of all else.
 const SLOT_SHARE: f64 = 0.25;
@@ -143,6 +146,8 @@ pub struct Nursery {
     initial: u64,
     /// What the memory limit leaves for young objects and their buffers.
     squeeze: Option<u64>,
+    /// The most slots that this heap has earned.
+    earned: u64,
     unseen_limit: u64,
     rescans: u64,
 }
@@ -163,9 +168,15 @@ impl Nursery {
             initial: setting(tuning.init_bytes, 0),
             in_flight: InFlight::default(),
             squeeze: None,
+            earned: u64::MAX,
             unseen_limit: 0,
             rescans: 0,
         }
+    }
+
+    /// For any heap but a process's first, which alone has the initial size that the program asked for.
+    pub fn of_peer(tuning: &Tuning) -> Self {
+        Self { earned: PEERS_FIRST, initial: 0, ..Self::new(tuning) }
     }
 
     /// The slots, and the net malloc, that start a minor.
@@ -173,7 +184,7 @@ impl Nursery {
         // Below `least`, what is in flight would be promoted, and cost more memory than was saved.
         let squeezed = |bytes: u64, least| self.squeeze.map_or(bytes, |room| bytes.min((room / 2).max(least)));
         Footprint {
-            slots: squeezed((self.size.slots + self.in_flight.trough).max(self.initial), FIRST),
+            slots: squeezed((self.size.slots + self.in_flight.trough).max(self.initial), FIRST).min(self.earned),
             malloc: squeezed(self.size.malloc.min(self.malloc_cap), MALLOC_FLOOR),
         }
     }
@@ -197,6 +208,7 @@ impl Nursery {
     /// A collection of any kind has emptied the nursery.
     pub fn emptied(&mut self, allocated: u64) {
         self.initial = self.initial.saturating_sub(allocated);
+        self.earned = self.earned.saturating_add(allocated);
     }
 
     pub fn adapt(&mut self, minor: &Minor, prices: &Prices, target_ns: u64) {

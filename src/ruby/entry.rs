@@ -3,16 +3,21 @@
 use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::Relaxed};
 
+use super::host::Ruby;
+use super::space::MAIN;
 use super::{Space, abi, layout, vm};
 use crate::alloc::Cache;
 use crate::collector::{Collector, Stress};
-use crate::token::{Safepoint, Stopped};
+use crate::host::Host;
+use crate::token::{AllStopped, Safepoint};
 use crate::units::Obj;
 
 /// The heap's table of slot sizes. `obj_slot_size` is not told which heap it is about.
 pub static SLOT_SIZES: AtomicPtr<Cell<u16>> = AtomicPtr::new(std::ptr::null_mut());
+/// What `GC.stress` was set to.
+static STRESS: AtomicUsize = AtomicUsize::new(0);
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_obj_slot_size(obj: Obj) -> usize {
@@ -25,16 +30,24 @@ extern "C" fn rb_gc_impl_active_gc_name() -> *const c_char {
     c"tally".as_ptr()
 }
 
-/// Hooks are asked for when there is something to tell them.
+/// Other hooks are asked for when there is something to tell them.
 #[unsafe(no_mangle)]
-extern "C" fn rb_gc_impl_set_event_hook(_: &Space, _events: u32) {}
+extern "C" fn rb_gc_impl_set_event_hook(space: &Space, events: u32) {
+    if space.host().has_local_heap() {
+        space.host().hears_frees.set(events & vm::RUBY_INTERNAL_EVENT_FREEOBJ != 0);
+    }
+}
 
+/// A Ractor's own heap holds its cache, and `space` would be its creator's.
 #[unsafe(no_mangle)]
-extern "C" fn rb_gc_impl_ractor_cache_alloc(space: &Space, _ractor: *mut c_void) -> NonNull<Cache> {
+extern "C" fn rb_gc_impl_ractor_cache_alloc(space: &Space, _ractor: *mut c_void) -> Option<NonNull<Cache>> {
+    if space.host().has_local_heap() {
+        return None;
+    }
     space.locked(|collector, lock| {
         let cache = collector.add_mutator(lock);
         collector.host.timer.task().note_ractors(collector.local.mutators.are_several(lock));
-        cache
+        Some(cache)
     })
 }
 
@@ -77,16 +90,16 @@ extern "C" fn rb_gc_impl_gc_enabled_p(_: &Space) -> bool {
 extern "C" fn rb_gc_impl_stress_set(space: &Space, value: usize) {
     let bits = if value & 1 == 1 { value >> 1 } else { 0 };
     let stress = Stress { minors_only: bits & 1 != 0, lazy_sweep: bits & 2 != 0, full_after_malloc: bits & 4 != 0 };
-    space.locked(|collector, lock| {
+    space.on_request(|collector, at| {
         // Nothing would keep an object alive here.
-        space.stress.set(if layout::is_reference(value) { vm::RUBY_Qtrue as usize } else { value });
-        collector.set_stress(lock, is_true(value).then_some(stress));
+        STRESS.store(if layout::is_reference(value) { vm::RUBY_Qtrue as usize } else { value }, Relaxed);
+        collector.set_stress(at, is_true(value).then_some(stress));
     });
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn rb_gc_impl_stress_get(space: &Space) -> usize {
-    space.locked(|_, _| space.stress.get())
+extern "C" fn rb_gc_impl_stress_get(_: &Space) -> usize {
+    STRESS.load(Relaxed)
 }
 
 fn is_true(value: usize) -> bool {
@@ -160,8 +173,40 @@ extern "C" fn rb_gc_impl_location(space: &Space, value: usize) -> usize {
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_writebarrier(space: &Space, parent: Obj, child: usize) {
-    if space.collector.heap.old.has(parent) {
+    let heap = &space.collector.heap;
+    if Ruby::HAS_LOCAL_HEAPS && (heap.has_peers.get() || space.host().is_shareable(parent)) {
+        store_among_heaps(space, parent, child);
+    } else if heap.old.has(parent) {
         store_into_old(space, parent, child);
+    }
+}
+
+#[inline(never)]
+extern "C" fn store_among_heaps(space: &Space, parent: Obj, child: usize) {
+    let (collector, heap) = (&space.collector, &space.collector.heap);
+    let Some(obj) = space.heap_object(child) else { return };
+    if space.host().has_local_heap() && collector.store_concerns_peers(parent, obj) {
+        collector.local.stores.begin();
+        record_shared_store(space, parent, obj);
+    }
+    if heap.old.has(parent) && !heap.is_abroad(parent) && !heap.is_abroad(obj) {
+        store_into_old(space, parent, child);
+    }
+}
+
+/// It may take a lock of the collector's, which a stack overflow must not leave held.
+#[inline(never)]
+extern "C" fn record_shared_store(space: &Space, parent: Obj, child: Obj) {
+    space.locked(|collector, lock| {
+        collector.record_shared_store(lock, parent, child);
+        collector.local.stores.end(lock);
+    });
+}
+
+#[inline(always)]
+fn record_unseen_stores(space: &Space, obj: Obj) {
+    if space.collector.unseen_stores_concern_peers(obj) {
+        space.locked(|collector, _| collector.record_unseen_stores(obj));
     }
 }
 
@@ -190,14 +235,17 @@ extern "C" fn record_store(space: &Space, parent: Obj, child: Obj) {
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_writebarrier_remember(space: &Space, obj: Obj) {
-    if space.collector.heap.old.has(obj) && !space.collector.local.remembered.parents.has(obj) {
+    let heap = &space.collector.heap;
+    record_unseen_stores(space, obj);
+    if heap.old.has(obj) && !heap.is_abroad(obj) && !space.collector.local.remembered.parents.has(obj) {
         space.in_barrier(|collector, lock| collector.tracer().remember(lock, obj));
     }
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn rb_gc_impl_writebarrier_unprotect(space: &Space, obj: Obj) {
-    if !space.collector.heap.unprotected.has(obj) {
+    if !space.collector.heap.unprotected.has(obj) && !space.collector.heap.is_abroad(obj) {
+        record_unseen_stores(space, obj);
         space.in_barrier(|collector, lock| collector.tracer().unprotect(lock, obj));
     }
 }
@@ -208,6 +256,10 @@ extern "C" fn rb_gc_impl_before_fork(space: &Space) {
     if space.is_running() {
         // SAFETY: the VM is running, and calls `after_fork` on this thread whatever happens.
         space.fork_lock.set(Some(unsafe { vm::shim_lock_for_fork() }));
+        if space.host().has_local_heap() {
+            // SAFETY: the lock has just been taken in the way that allows a barrier.
+            unsafe { vm::rb_gc_vm_barrier() };
+        }
         // SAFETY: the lock is held, and nothing looks for roots before it is given up.
         space.collector.before_fork(&unsafe { Safepoint::assume(false) });
         space.host().timer.halt();
@@ -218,7 +270,12 @@ extern "C" fn rb_gc_impl_before_fork(space: &Space) {
 extern "C" fn rb_gc_impl_after_fork(space: &Space, pid: libc::pid_t) {
     let Some(level) = space.fork_lock.take() else { return };
     // SAFETY: `before_fork` stopped the world, and a child has no other thread.
-    let world = unsafe { Stopped::assume() };
+    let world = unsafe { AllStopped::assume() };
+    if pid == 0 {
+        MAIN.store(space.host().objspace.get().cast(), Relaxed);
+        // SAFETY: there is no other thread.
+        unsafe { vm::shim_finalizers_forked() };
+    }
     match pid {
         0 => space.collector.after_fork_in_child(&world),
         _ => space.collector.after_fork_in_parent(&world),

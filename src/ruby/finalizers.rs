@@ -7,17 +7,19 @@ use std::mem::MaybeUninit;
 
 use super::layout::{self, FINALIZE};
 use super::{Space, vm};
+use crate::host::Host;
 use crate::token::Locked;
 use crate::units::Obj;
 
-/// Guarded by the VM lock.
+/// Guarded by the heap's lock.
 #[derive(Default)]
 pub struct Finalizers {
     /// Each object's list, which is anchored, and its place in the order that they run in at exit.
     table: RefCell<HashMap<Obj, (Obj, u64)>>,
     defined: Cell<u64>,
     due_at_exit: RefCell<Vec<(u64, Obj)>>,
-    zombies: Cell<Option<Obj>>,
+    /// Those that only wait for a free function, and those with finalizers.
+    zombies: [Cell<Option<Obj>>; 2],
 }
 
 /// What is left to do for a dead object.
@@ -25,6 +27,8 @@ pub struct Finalizers {
 pub struct Zombie {
     pub free: Option<unsafe extern "C" fn(*mut c_void)>,
     pub data: *mut c_void,
+    /// Whether `free` may run at the same time as another Ractor's.
+    pub frees_in_parallel: bool,
     /// Its list of finalizers, or 0.
     pub finalizers: usize,
 }
@@ -36,6 +40,47 @@ struct ZombieSlot {
     next: usize,
     free: Option<unsafe extern "C" fn(*mut c_void)>,
     data: *mut c_void,
+}
+
+/// In a zombie's header.
+///
+/// cbindgen:ignore
+const FREES_IN_PARALLEL: usize = vm::RUBY_FL_USER0 as usize;
+
+/// Whether `obj` may be freed at the same time as an object of another Ractor's.
+#[inline]
+pub(super) fn frees_in_parallel(obj: Obj) -> bool {
+    // SAFETY: it is a data object, whose type outlives it.
+    layout::kind(obj) != vm::RUBY_T_DATA || unsafe { vm::shim_frees_in_parallel(obj.address() as _) }
+}
+
+fn zombie_slot(obj: Obj) -> *mut ZombieSlot {
+    layout::words(obj, 0).cast_mut().cast()
+}
+
+impl Finalizers {
+    fn has_zombies(&self) -> bool {
+        self.zombies.iter().any(|queue| queue.get().is_some())
+    }
+
+    /// Takes all of `other`'s. Returns true if any zombie came with them.
+    pub(super) fn absorb(&self, other: &Self) -> bool {
+        let earlier = self.defined.replace(self.defined.get() + other.defined.get());
+        let later = |(obj, (list, order))| (obj, (list, earlier + order));
+        self.table.borrow_mut().extend(other.table.take().into_iter().map(later));
+        for (queue, others) in self.zombies.iter().zip(&other.zombies) {
+            let mut next = others.get();
+            while let Some(obj) = next {
+                let link = queue.replace(Some(obj)).map_or(0, Obj::address);
+                // SAFETY: `make_zombie` wrote this slot, and its link is 0 or the zombie before.
+                next = unsafe {
+                    let next = std::mem::replace(&mut (*zombie_slot(obj)).next, link);
+                    (next != 0).then(|| Obj::from_address(next))
+                };
+            }
+        }
+        other.has_zombies()
+    }
 }
 
 impl Space {
@@ -113,23 +158,25 @@ pub extern "C" fn tally_finalizers_take_oldest(space: &Space) -> usize {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_zombies_wait(space: &Space) -> bool {
-    space.locked(|collector, _| space.finalizers.zombies.get().is_some() && !collector.in_pause())
+    space.locked(|collector, _| space.finalizers.has_zombies() && !collector.in_pause())
 }
 
 /// Frees a zombie's slot, and hands over what is left to do for it. Returns false if there is none.
 #[unsafe(no_mangle)]
-pub extern "C" fn tally_zombie_take(space: &Space, out: &mut MaybeUninit<Zombie>) -> bool {
+pub extern "C" fn tally_zombie_take(space: &Space, with_finalizers: bool, out: &mut MaybeUninit<Zombie>) -> bool {
     space.locked(|collector, lock| {
-        let Some(obj) = space.finalizers.zombies.get() else { return false };
+        let queues = &space.finalizers.zombies[..=usize::from(with_finalizers)];
+        let Some((queue, obj)) = queues.iter().find_map(|queue| Some((queue, queue.get()?))) else { return false };
         // SAFETY: `make_zombie` wrote this, and `next` is 0 or the zombie before.
         let (slot, next) = unsafe {
-            let slot = layout::words(obj, 0).cast::<ZombieSlot>().read();
+            let slot = zombie_slot(obj).read();
             let next = (slot.next != 0).then(|| Obj::from_address(slot.next));
             (slot, next)
         };
-        space.finalizers.zombies.set(next);
+        queue.set(next);
         let list = (slot.header & FINALIZE != 0).then(|| space.take_finalizers(lock, obj)).flatten();
-        out.write(Zombie { free: slot.free, data: slot.data, finalizers: list.map_or(0, Obj::address) });
+        let (frees_in_parallel, finalizers) = (slot.header & FREES_IN_PARALLEL != 0, list.map_or(0, Obj::address));
+        out.write(Zombie { free: slot.free, data: slot.data, frees_in_parallel, finalizers });
         if collector.heap.zombie.has(obj) {
             collector.bury(lock, obj);
         } else {
@@ -140,9 +187,8 @@ pub extern "C" fn tally_zombie_take(space: &Space, out: &mut MaybeUninit<Zombie>
     })
 }
 
-/// cbindgen:ignore
 #[unsafe(no_mangle)]
-extern "C" fn rb_gc_impl_undefine_finalizer(space: &Space, obj: Obj) {
+pub extern "C" fn tally_finalizers_remove(space: &Space, obj: Obj) {
     space.locked(|_, lock| space.take_finalizers(lock, obj));
 }
 
@@ -156,12 +202,17 @@ pub(super) extern "C" fn rb_gc_impl_make_zombie(
     free: Option<unsafe extern "C" fn(*mut c_void)>,
     data: *mut c_void,
 ) {
-    let next = space.finalizers.zombies.replace(Some(obj)).map_or(0, Obj::address);
-    let header = vm::RUBY_T_ZOMBIE as usize | (obj.header() & FINALIZE);
+    let (is_local, finalize) = (space.host().has_local_heap(), obj.header() & FINALIZE);
+    // Finding another Ractor to tell takes a search.
+    let is_told = is_local && space.finalizers.has_zombies();
+    let next = space.finalizers.zombies[usize::from(finalize != 0)].replace(Some(obj)).map_or(0, Obj::address);
+    let parallel = if !is_local || frees_in_parallel(obj) { FREES_IN_PARALLEL } else { 0 };
+    let header = vm::RUBY_T_ZOMBIE as usize | finalize | parallel;
     // SAFETY: the VM has given the slot up, and every slot has four words.
-    unsafe { layout::words(obj, 0).cast_mut().cast::<ZombieSlot>().write(ZombieSlot { header, next, free, data }) };
-    if space.is_running() {
-        // SAFETY: the job was registered at boot, and triggering it only sets flags.
-        unsafe { vm::shim_schedule_finalizers() };
+    unsafe { zombie_slot(obj).write(ZombieSlot { header, next, free, data }) };
+    if space.is_running() && !is_told {
+        // SAFETY: the job was registered at boot, and triggering it only sets flags. Another heap's objects are freed
+        // only under the VM lock.
+        unsafe { vm::shim_schedule_finalizers(space.host().objspace.get()) };
     }
 }

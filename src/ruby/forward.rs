@@ -39,6 +39,6 @@ forward! {
     objspace_alloc objspace_init init set_params shutdown_call_finalizer
     new_obj size_allocatable_p
     start prepare_heap each_objects each_object
-    define_finalizer copy_finalizer copy_attributes
+    define_finalizer undefine_finalizer copy_finalizer copy_attributes
     stat stat_heap latest_gc_info config_get config_set gc_count get_total_time
 }

@@ -4,11 +4,13 @@ use std::cell::Cell;
 use std::ffi::{CStr, CString, c_void};
 use std::ops::Range;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 
 use super::fiber::Fiber;
 use super::layout::{self, Layouts, PlainTable, Trust};
 use super::moves::MoveCounter;
+use super::space::MAIN;
 use super::waker::{self, Waker};
 use super::{Space, abi, finalizers, malloc, vm};
 use crate::alloc::Cache;
@@ -16,13 +18,22 @@ use crate::host::{Event, Freed, Host, Reporter, Visitor, WeakTable};
 use crate::os::alarm::{Alarm, NEVER};
 use crate::os::memory::{self, Resident};
 use crate::os::{clock, descriptors};
-use crate::token::{Locked, Safepoint, Stopped};
+use crate::token::{AllStopped, Locked, Safepoint, Stopped};
 use crate::units::{Obj, prefetch};
 
-/// The `Cell`s are guarded by the VM lock.
+/// The `Cell`s are guarded by the heap's lock.
 pub struct Ruby {
     pub objspace: Cell<*mut c_void>,
     pub running: AtomicBool,
+    is_local: bool,
+    /// Whether the heap's Ractor has had its last collection, or is having it.
+    pub is_retired: Cell<bool>,
+    /// Whether this heap's Ractor has stopped those of all others.
+    has_stopped_all: Cell<bool>,
+    /// Whether the VM is doing work that must cover every Ractor, if it is to be complete.
+    concerns_all: Cell<bool>,
+    /// Whether this heap's Ractor has a hook for freed objects.
+    pub hears_frees: Cell<bool>,
     /// Whether this holder of the VM lock has stopped the other Ractors. 3.4's barrier does not nest.
     pub stopped: Cell<bool>,
     /// Set for as long as the VM is marking for us.
@@ -32,7 +43,7 @@ pub struct Ruby {
     pub layouts: Layouts,
     pub moves: MoveCounter,
     pub weak: WeakCounts,
-    pub timer: Alarm<Waker>,
+    pub timer: Arc<Alarm<Waker>>,
     #[allow(dead_code, reason = "not every version has any")]
     pub state: abi::State,
 }
@@ -56,18 +67,32 @@ impl WeakCounts {
 }
 
 impl Ruby {
-    pub fn new() -> Self {
+    pub fn new(is_local: bool) -> Self {
+        Self::with(is_local, false, Layouts::default(), Arc::new(Alarm::new(Waker::new())))
+    }
+
+    /// For another Ractor's heap.
+    pub fn beside(&self) -> Self {
+        Self::with(true, true, self.layouts.clone(), self.timer.clone())
+    }
+
+    fn with(is_local: bool, is_running: bool, layouts: Layouts, timer: Arc<Alarm<Waker>>) -> Self {
         Self {
             objspace: Cell::new(ptr::null_mut()),
-            running: AtomicBool::new(false),
+            running: AtomicBool::new(is_running),
+            is_local,
+            is_retired: Cell::new(false),
+            has_stopped_all: Cell::new(false),
+            concerns_all: Cell::new(false),
+            hears_frees: Cell::new(false),
             stopped: Cell::new(false),
             reporter: Cell::new(None),
             updating: Cell::new(false),
             reports_frees: Cell::new(false),
-            layouts: Layouts::default(),
+            layouts,
             moves: MoveCounter::default(),
             weak: WeakCounts::default(),
-            timer: Alarm::new(Waker::new()),
+            timer,
             state: abi::State::default(),
         }
     }
@@ -91,6 +116,46 @@ impl Ruby {
     pub fn space(&self) -> &Space {
         // SAFETY: `objspace` is the space that we are part of.
         unsafe { &*self.objspace.get().cast() }
+    }
+
+    fn is_main(&self) -> bool {
+        !self.has_local_heap() || MAIN.load(Relaxed).cast() == self.objspace.get()
+    }
+
+    /// Whether other Ractors may run during this heap's pause.
+    #[inline(always)]
+    fn is_concurrent(&self) -> bool {
+        Self::HAS_LOCAL_HEAPS && self.space().collector.heap.has_peers.get() && !self.has_stopped_all.get()
+    }
+
+    /// Whether the VM should take the work that it is doing for us to be a global collection's.
+    #[allow(dead_code, reason = "only one version needs it")]
+    pub fn is_working_globally(&self) -> bool {
+        self.concerns_all.get() && !self.is_concurrent()
+    }
+
+    #[inline(always)]
+    fn concerning_all(&self, is_so: bool, work: impl FnOnce()) {
+        if Self::HAS_LOCAL_HEAPS {
+            self.concerns_all.set(is_so);
+        }
+        work();
+        if Self::HAS_LOCAL_HEAPS {
+            self.concerns_all.set(false);
+        }
+    }
+
+    /// Runs `work` under the VM lock if other Ractors are running and it `is_needed`.
+    #[inline(always)]
+    fn excluding_others<R>(&self, is_needed: impl FnOnce() -> bool, work: impl FnOnce() -> R) -> R {
+        // SAFETY: this way of taking the lock lets no other Ractor stop this one, and it is given up before returning.
+        let level = (self.is_concurrent() && is_needed()).then(|| unsafe { vm::shim_lock_vm() });
+        let result = work();
+        if let Some(level) = level {
+            // SAFETY: as above.
+            unsafe { vm::shim_unlock_vm(level) };
+        }
+        result
     }
 
     /// `obj`'s data, if it is a fiber and that may be read.
@@ -118,11 +183,12 @@ impl Ruby {
     #[inline]
     pub fn free_object(&self, obj: Obj) -> bool {
         abi::forget(self, obj);
-        // SAFETY: `obj` is dead and has not been freed, and the world is stopped.
-        let freed = unsafe {
+        // SAFETY: `obj` is dead and has not been freed, and this heap's mutators are stopped.
+        let free = || unsafe {
             vm::rb_gc_obj_free_vm_weak_references(obj.address() as _);
             vm::rb_gc_obj_free(self.objspace.get(), obj.address() as _)
         };
+        let freed = self.excluding_others(|| !finalizers::frees_in_parallel(obj), free);
         // 4.1 overlooks the finalizers of a closed file.
         if freed && obj.header() & layout::FINALIZE != 0 {
             finalizers::rb_gc_impl_make_zombie(self.space(), obj, None, ptr::null_mut());
@@ -138,6 +204,8 @@ unsafe impl Host for Ruby {
     type Plain = PlainTable;
 
     const INTERRUPT_ALLOCATION: fn() = waker::interrupt_allocation;
+
+    const HAS_LOCAL_HEAPS: bool = vm::SHIM_HAS_LOCAL_HEAPS != 0;
 
     fn slot_sizes(&self) -> &[u16] {
         &abi::SLOT_SIZES
@@ -173,39 +241,69 @@ unsafe impl Host for Ruby {
 
     fn interrupt_allocation(&self, on: bool) {
         // SAFETY: this only sets a flag.
-        unsafe { vm::shim_interrupt_allocation(on) }
+        unsafe { vm::shim_interrupt_allocation(self.objspace.get(), on) }
     }
 
     fn wake_at(&self, _: &Locked, at_ns: Option<u64>) {
         let (at_ns, wanted_ns) = (at_ns.unwrap_or(NEVER), &self.timer.task().wanted_ns);
-        if wanted_ns.load(Relaxed) != at_ns {
+        if self.is_main() && wanted_ns.load(Relaxed) != at_ns {
             wanted_ns.store(at_ns, SeqCst);
             self.timer.set(at_ns);
         }
     }
 
     fn wake_this_thread(&self) {
-        // SAFETY: this only sets flags, on a Ruby thread.
-        unsafe { vm::shim_schedule_waking() }
+        if self.is_main() {
+            // SAFETY: this only sets flags, on a Ruby thread.
+            unsafe { vm::shim_schedule_waking() }
+        }
     }
 
     fn stop_world(&self, _: &Safepoint) -> Stopped {
         self.timer.task().finish_ringing();
-        if self.running.load(Relaxed) && !self.stopped.get() {
+        if self.running.load(Relaxed) && !self.stopped.get() && !self.has_local_heap() {
             // SAFETY: the caller holds the VM lock, taken in the way that allows a barrier.
             unsafe { vm::rb_gc_vm_barrier() };
             self.stopped.set(true);
         }
-        abi::world_stopped();
-        // SAFETY: the barrier holds the other Ractors until the gate gives up the lock.
+        abi::world_stopped(self);
+        // SAFETY: the barrier holds the other Ractors until the gate gives up the lock, unless they have other heaps.
         unsafe { Stopped::assume() }
     }
 
+    fn stop_all(&self, _: &Safepoint, has_asked: bool, work: &mut dyn FnMut(&AllStopped)) {
+        unsafe extern "C" fn call(work: *mut c_void, _: bool) {
+            // SAFETY: this is the pointer given below, and its referent is still in scope.
+            unsafe { (*work.cast::<&mut dyn FnMut()>())() }
+        }
+        let mut work: &mut dyn FnMut() = &mut || {
+            let before = self.has_stopped_all.replace(true);
+            // SAFETY: the shim calls this inside the VM's barrier.
+            work(&unsafe { AllStopped::assume() });
+            self.has_stopped_all.set(before);
+        };
+        // SAFETY: the gate has saved this thread's roots, and the shim raises nothing.
+        unsafe { vm::shim_stop_all(has_asked, Some(call), (&raw mut work).cast()) }
+    }
+
+    #[inline(always)]
+    fn has_local_heap(&self) -> bool {
+        Self::HAS_LOCAL_HEAPS && self.is_local
+    }
+
+    #[inline(always)]
+    fn is_shareable(&self, obj: Obj) -> bool {
+        obj.header() & layout::SHAREABLE != 0
+    }
+
     fn collections_forbidden(&self) -> bool {
-        !self.running.load(Relaxed) || abi::is_disabled() || abi::collections_forbidden()
+        !self.running.load(Relaxed) || self.is_retired.get() || abi::is_disabled() || abi::collections_forbidden()
     }
 
     fn current_mutator(&self) -> u64 {
+        if self.has_local_heap() {
+            return self.space().collector.local.mutators.first.id;
+        }
         if !self.running.load(Relaxed) {
             return 1;
         }
@@ -250,17 +348,25 @@ unsafe impl Host for Ruby {
 
     fn scan_roots(&self, reporter: &dyn Reporter) {
         // SAFETY: the world is stopped, and the gate has saved this thread's machine context.
-        self.reporting(reporter, || unsafe { vm::rb_gc_mark_roots(self.objspace.get(), ptr::null_mut()) });
+        let mark = || unsafe { vm::rb_gc_mark_roots(self.objspace.get(), ptr::null_mut()) };
+        self.concerning_all(true, || self.reporting(reporter, mark));
     }
 
+    /// Ractors and their ports are data. For any other kind, a global collection would have to find the fields that the
+    /// VM keeps in a table. Other Ractors change a shareable object only under the VM lock.
     #[inline]
     fn scan(&self, obj: Obj, reporter: &dyn Reporter) {
-        self.reporting(reporter, || abi::scan(self, obj));
+        let scan = || self.reporting(reporter, || abi::scan(self, obj));
+        self.excluding_others(
+            || self.is_shareable(obj),
+            || self.concerning_all(layout::kind(obj) == vm::RUBY_T_DATA, scan),
+        );
     }
 
     #[inline(always)]
     fn scan_inline(&self, obj: Obj, pinning: bool, visitor: &mut impl Visitor) -> bool {
-        self.layouts.scan(obj, pinning, visitor)
+        let may_change = || obj.header() & (layout::SHAREABLE | layout::FROZEN) == layout::SHAREABLE;
+        !(Self::HAS_LOCAL_HEAPS && may_change() && self.is_concurrent()) && self.layouts.scan(obj, pinning, visitor)
     }
 
     #[inline(always)]
@@ -270,7 +376,10 @@ unsafe impl Host for Ruby {
 
     fn clear_weak(&self, holder: Obj, reporter: &dyn Reporter) {
         self.weak.clearing.set(true);
-        self.reporting(reporter, || abi::report_weak(self, holder));
+        self.excluding_others(
+            || self.is_shareable(holder),
+            || self.reporting(reporter, || abi::report_weak(self, holder)),
+        );
         self.weak.clearing.set(false);
     }
 
@@ -278,8 +387,8 @@ unsafe impl Host for Ruby {
         let (seen, cleared) = (self.weak.seen.take(), self.weak.cleared.take());
         self.weak.latest.store(seen.max(cleared), Relaxed);
         self.weak.latest_retained.store(seen.saturating_sub(cleared), Relaxed);
-        // SAFETY: every Ractor has just been marked, which is what this asks.
-        unsafe { vm::shim_finish_marking(is_whole) }
+        // SAFETY: the roots have just been marked, and the VM does nothing unless they were every Ractor's.
+        self.concerning_all(true, || unsafe { vm::shim_finish_marking(is_whole) });
     }
 
     fn container_edges(&self, obj: Obj) -> usize {
@@ -343,7 +452,8 @@ unsafe impl Host for Ruby {
 
     fn plain_test(&self) -> PlainTable {
         // SAFETY: this only reads a global. The VM does not say when the last hook goes, so it is polled.
-        self.reports_frees.set(unsafe { vm::rb_gc_event_hook_required_p(vm::RUBY_INTERNAL_EVENT_FREEOBJ) });
+        let is_hooked = unsafe { vm::rb_gc_event_hook_required_p(vm::RUBY_INTERNAL_EVENT_FREEOBJ) };
+        self.reports_frees.set(is_hooked && (self.hears_frees.get() || !self.has_local_heap()));
         self.layouts.plain_table(self.reports_frees.get())
     }
 
@@ -415,11 +525,11 @@ unsafe impl Host for Ruby {
             profile.follow_moves(&unsafe { Stopped::assume() }, &self.space().collector.heap);
         }
         // SAFETY: the world is stopped, each of `objects` is alive, and every stub is still in place.
-        unsafe {
+        self.concerning_all(true, || unsafe {
             vm::shim_begin_updating();
             objects.for_each(|obj| vm::rb_gc_update_object_references(self.objspace.get(), obj.address() as _));
             vm::shim_finish_updating(self.objspace.get());
-        }
+        });
         self.updating.set(false);
     }
 }

@@ -14,6 +14,8 @@ use crate::host::{PlainTest, Visitor};
 use crate::units::{Obj, prefetch};
 
 pub const FINALIZE: usize = vm::RUBY_FL_FINALIZE as usize;
+pub const SHAREABLE: usize = vm::RUBY_FL_SHAREABLE as usize;
+pub const FROZEN: usize = vm::RUBY_FL_FREEZE as usize;
 const KIND: usize = vm::RUBY_T_MASK as usize;
 pub const UNDEF: usize = vm::RUBY_Qundef as usize;
 pub const SHAPE_SHIFT: usize = 32;
@@ -195,8 +197,8 @@ pub enum Trust {
     Verified,
 }
 
-/// Guarded by the VM lock.
-#[derive(Default)]
+/// Guarded by the heap's lock.
+#[derive(Clone, Default)]
 pub struct Layouts {
     trust: Cell<Trust>,
     safe: Cell<bool>,

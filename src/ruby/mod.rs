@@ -1,10 +1,10 @@
 //! The collector as CRuby's modular GC.
 //!
-//! The heap lock is the VM lock, which is free while there is one Ractor: the GVL does its job then. Calls that can
+//! The lock of a heap that Ractors share is the VM lock, and that of a Ractor's own heap is its GVL. Calls that can
 //! raise are made from `ruby-shim/`, so that no `longjmp` passes over a Rust frame.
 //!
-//! Ruby and the shim owe every entry point here the same three things: the `Space` is the one that `tally_space_new`
-//! made; each `Obj` is an object of its heap; and the caller holds the GVL, except in the malloc hooks.
+//! Ruby and the shim owe every entry point here the same three things: the `Space` is the calling Ractor's, or
+//! one whose Ractor is stopped or has ended; each `Obj` is an object; and the caller holds the GVL, except in the malloc hooks.
 
 /// cbindgen:ignore
 mod abi;
@@ -26,6 +26,7 @@ mod malloc;
 mod moves;
 mod profile;
 mod proof;
+mod ractors;
 mod services;
 mod space;
 /// cbindgen:ignore

@@ -5,12 +5,14 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::moves::Moves;
-use super::{Space, abi, crash, entry, profile, vm};
+use super::{Space, abi, crash, entry, layout, profile, vm};
 use crate::alloc::Cache;
 use crate::collector::{Collector, Page, Request};
 use crate::compact::Compaction;
 use crate::heap::CHUNK_BLOCKS;
+use crate::host::Host;
 use crate::stats::cycle::Cause;
+use crate::token::Locked;
 use crate::units::{BLOCK_BYTES, Obj, WORDS};
 
 #[repr(C)]
@@ -39,8 +41,9 @@ pub extern "C" fn tally_geometry() -> Geometry {
 pub extern "C" fn tally_space_new() -> *mut Space {
     crash::explain_panics();
     let Some(space) = Space::new() else { return std::ptr::null_mut() };
-    entry::SLOT_SIZES.store(space.collector.heap.slot_sizes.origin().cast_mut(), Relaxed);
-    Box::into_raw(space)
+    // SAFETY: it has just been made.
+    entry::SLOT_SIZES.store(unsafe { space.as_ref() }.collector.heap.slot_sizes.origin().cast_mut(), Relaxed);
+    space.as_ptr()
 }
 
 /// The VM can be locked and collected from now on.
@@ -65,6 +68,7 @@ pub extern "C" fn tally_space_close(space: &Space, free: bool) {
             profile.close(at);
         }
         if free && !collector.in_pause() {
+            collector.free_condemned_now(at);
             // SAFETY: `free_at_exit` passes only objects.
             let holds_resources = |obj: Obj| unsafe { vm::rb_gc_shutdown_call_finalizer_p(obj.address() as _) };
             collector.quietly(at, |_| space.free_at_exit(holds_resources));
@@ -107,6 +111,10 @@ pub unsafe extern "C" fn tally_allocate(
     };
     if !what.is_protected {
         heap.unprotected.insert_shared(slot);
+    }
+    if flags & layout::SHAREABLE != 0 && space.host().has_local_heap() {
+        // SAFETY: the caller has the GVL of the Ractor whose heap this is, or is starting that Ractor.
+        space.collector.export(&unsafe { Locked::assume() }, slot);
     }
     slot.address()
 }
@@ -188,6 +196,7 @@ pub extern "C" fn tally_latest_moves(space: &Space, out: &mut MaybeUninit<Moves>
 /// Returns where the walk ends, or 0 if there is no memory.
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_walk_begin(space: &Space) -> usize {
+    space.if_running(Collector::free_condemned_now);
     space.if_running(Collector::finish_cycles);
     space.locked(Collector::begin_walk).unwrap_or(0)
 }

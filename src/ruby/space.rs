@@ -1,8 +1,9 @@
 //! The heap that Ruby calls its objspace, and the ways of entering it.
 
-use std::cell::Cell;
+use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use super::finalizers::Finalizers;
 use super::host::Ruby;
@@ -11,33 +12,72 @@ use super::{abi, vm};
 use crate::alloc::MallocAccount;
 use crate::collector::Collector;
 use crate::config::{Settings, Tuning};
+use crate::host::Host;
 use crate::os::output::SavedErrno;
 use crate::stats::Recorder;
 use crate::token::{Locked, Safepoint};
 use crate::units::Obj;
 
+/// The main Ractor's space, which the collector's own threads work for.
+///
+/// cbindgen:ignore
+pub(super) static MAIN: AtomicPtr<Space> = AtomicPtr::new(ptr::null_mut());
+
+#[repr(C)]
 pub struct Space {
+    /// First, where the shim finds it.
+    front: UnsafeCell<vm::shim_front>,
     pub(super) collector: Collector<Ruby>,
     pub(super) finalizers: Finalizers,
     pub(super) profile: Option<Box<Profile>>,
-    /// What `GC.stress` was set to.
-    pub(super) stress: Cell<usize>,
     /// The VM lock's level, between the two hooks around a fork.
     pub(super) fork_lock: Cell<Option<u32>>,
 }
 
 impl Space {
-    pub(super) fn new() -> Option<Box<Self>> {
+    /// The process's first.
+    pub(super) fn new() -> Option<NonNull<Self>> {
         let _errno = SavedErrno::save();
         let tuning = Tuning::from_env(&abi::SLOT_SIZES.map(usize::from));
         let settings = Settings::from_env();
         let profile = Profile::new(&settings.profile);
-        let collector = Collector::new(Ruby::new(), settings, &tuning, None)?;
+        // A heap profile follows paths through all objects, which it can do only in one heap.
+        let host = Ruby::new(Ruby::HAS_LOCAL_HEAPS && profile.is_none() && !settings.safe);
+        let collector = Collector::new(host, settings, &tuning, None)?;
         collector.local.buffers.account.always_detours.store(profile.is_some(), Relaxed);
-        let finalizers = Finalizers::default();
-        let space = Box::new(Self { collector, finalizers, profile, stress: Cell::new(0), fork_lock: Cell::new(None) });
-        space.host().objspace.set((&raw const *space).cast_mut().cast());
+        let space = Self::place(collector, profile);
+        // SAFETY: it has just been made, and no other thread has it.
+        let (collector, lock) = unsafe { (&space.as_ref().collector, Locked::assume()) };
+        if collector.host.has_local_heap() {
+            collector.add_mutator(&lock);
+        }
+        MAIN.store(space.as_ptr(), Relaxed);
         Some(space)
+    }
+
+    pub(super) fn beside(&self, at: &Safepoint) -> *mut Self {
+        let mut new = ptr::null_mut();
+        let place = |collector| {
+            new = Self::place(collector, None).as_ptr();
+            // SAFETY: it has just been made.
+            NonNull::from(unsafe { &(*new).collector })
+        };
+        // SAFETY: a space stays in its box until the VM has had it absorbed, or is being torn down.
+        unsafe { self.collector.add_peer(at, self.host().beside(), place) };
+        new
+    }
+
+    fn place(collector: Collector<Ruby>, profile: Option<Box<Profile>>) -> NonNull<Self> {
+        // SAFETY: it holds only integers, flags and pointers.
+        let front = UnsafeCell::new(unsafe { std::mem::zeroed() });
+        let space =
+            Box::new(Self { front, collector, finalizers: Finalizers::default(), profile, fork_lock: None.into() });
+        let space = Box::leak(space);
+        if space.host().has_local_heap() {
+            space.front.get_mut().own_cache = (&raw const space.collector.local.mutators.first).cast_mut().cast();
+        }
+        space.host().objspace.set((&raw const *space).cast_mut().cast());
+        space.into()
     }
 
     #[inline(always)]
@@ -64,7 +104,8 @@ impl Space {
             .then(|| unsafe { Obj::from_address(value) })
     }
 
-    /// Goes through the shim's gate, unless the VM is not running, when nothing else is either.
+    /// Goes through the shim's gate, unless the VM is not running, when nothing else is either; or the Ractor has
+    /// ended, and has no stack to speak of.
     #[inline(always)]
     fn enter<R, F: FnOnce(bool) -> R>(&self, entry: vm::shim_entry, work: F) -> R {
         unsafe extern "C" fn call<R, F: FnOnce(bool) -> R>(state: *mut c_void, allows_automatic_pause: bool) {
@@ -72,13 +113,13 @@ impl Space {
             let (work, result) = unsafe { &mut *state.cast::<(Option<F>, Option<R>)>() };
             *result = work.take().map(|work| work(allows_automatic_pause));
         }
-        if !self.is_running() {
+        if !self.is_running() || (Ruby::HAS_LOCAL_HEAPS && self.host().is_retired.get()) {
             return work(false);
         }
         let mut state = (Some(work), None::<R>);
         // SAFETY: the VM is running, and the gate only calls `call` with `state`. If it raises instead, that skips
         // frames that have taken and changed nothing.
-        unsafe { vm::shim_enter(entry, Some(call::<R, F>), (&raw mut state).cast()) };
+        unsafe { vm::shim_enter(self.host().objspace.get(), entry, Some(call::<R, F>), (&raw mut state).cast()) };
         state.1.expect("the gate called the work")
     }
 

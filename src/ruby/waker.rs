@@ -7,6 +7,7 @@ use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::{process, thread};
 
+use super::space::MAIN;
 use super::vm;
 use crate::os::alarm::{NEVER, Task};
 use crate::policy::WAKE_NS;
@@ -61,6 +62,6 @@ impl Task for Waker {
 }
 
 pub fn interrupt_allocation() {
-    // SAFETY: it only sets a word of the shim's.
-    unsafe { vm::shim_interrupt_allocation(true) };
+    // SAFETY: it only sets a word of a space, which outlives the collector's threads.
+    unsafe { vm::shim_interrupt_allocation(MAIN.load(SeqCst).cast(), true) };
 }

@@ -104,6 +104,8 @@ pub struct Cycle {
     // Known at the start.
     pub start_sequence: u64,
     pub ractor: u64,
+    /// The Ractor whose heap it is, or 0 if all share it.
+    pub heap: u64,
     pub global: bool,
     pub cause: Cause,
     pub major_by: MajorBy,
@@ -162,4 +164,11 @@ pub struct Cycle {
     pub stacks_scanned: u64,
     /// 0 if they were not counted.
     pub threads: u64,
+}
+
+impl Cycle {
+    /// Whether it is this heap's part of a global major that another heap's mutator ended, and counted.
+    pub fn is_guests(&self) -> bool {
+        self.heap != 0 && self.heap != self.ractor
+    }
 }

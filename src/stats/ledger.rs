@@ -24,6 +24,11 @@ impl Ledger {
         Self { recent, closed: 0, log }
     }
 
+    /// For another heap, which writes to the same log.
+    pub(super) fn beside(&self) -> Self {
+        Self { recent: VecDeque::new(), closed: 0, log: self.log.as_ref().map(Log::share) }
+    }
+
     pub fn set_log(&mut self, target: Option<LogTarget>) {
         if self.log.as_ref().map(Log::target) != target.as_ref() {
             self.log = target.map(Log::new);

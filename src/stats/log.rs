@@ -1,6 +1,6 @@
 //! The ledger as JSON Lines: queued inside the pause, written after it.
 //!
-//! Records enter one queue under the VM lock, and leave it only under the file's lock, so lines stay in order
+//! Records enter one queue in a pause, and leave it only under the file's lock, so lines stay in order
 //! whichever Ractors write them. A forked child touches neither lock, since a thread that it lacks may hold them:
 //! it starts a queue of its own, and leaves the parent's lines to the parent.
 
@@ -40,6 +40,10 @@ impl Log {
         let directory = std::env::current_dir().unwrap_or_default();
         let outbox = Outbox::new(LogFile::new(&target, &directory));
         Self { target, directory, outbox, due: false }
+    }
+
+    pub(super) fn share(&self) -> Self {
+        Self { target: self.target.clone(), directory: self.directory.clone(), outbox: self.outbox.clone(), due: false }
     }
 
     pub(super) fn target(&self) -> &LogTarget {

@@ -6,6 +6,7 @@ mod ledger;
 mod log;
 mod log_file;
 pub mod pauses;
+mod process;
 pub mod profiler;
 pub mod record;
 mod recorder;

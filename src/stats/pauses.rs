@@ -14,10 +14,13 @@ const BUCKET_BITS: u32 = 3;
 pub struct Pauses {
     all: Distribution,
     kinds: [Distribution; 4],
+    is_closed: bool,
 }
 
+#[derive(Default)]
 pub struct Distribution {
-    histogram: Histogram<u64>,
+    /// Made for the first pause.
+    histogram: Option<Histogram<u64>>,
     totals: PauseTotals,
 }
 
@@ -52,9 +55,21 @@ pub struct PauseSummary {
 }
 
 impl Pauses {
+    /// Takes all of its memory now, so that it needs none when malloc has run out.
+    pub(super) fn reserve(&mut self) {
+        self.kinds.iter_mut().chain([&mut self.all]).for_each(|kind| _ = kind.histogram());
+    }
+
     pub(super) fn record(&mut self, kind: PauseKind, ns: u64) {
-        self.all.record(ns);
-        self.kinds[kind as usize].record(ns);
+        if !self.is_closed {
+            self.all.record(ns);
+            self.kinds[kind as usize].record(ns);
+        }
+    }
+
+    /// Nobody will read them again, so their memory is freed.
+    pub fn close(&mut self) {
+        *self = Self { is_closed: true, ..Self::default() };
     }
 
     pub fn all(&self) -> &Distribution {
@@ -66,16 +81,14 @@ impl Pauses {
     }
 }
 
-impl Default for Distribution {
-    fn default() -> Self {
-        let histogram = Histogram::new_with_bounds(RESOLUTION_NS, LONGEST_NS, 2).expect("the bounds are valid");
-        Self { histogram, totals: PauseTotals::default() }
-    }
-}
-
 impl Distribution {
+    fn histogram(&mut self) -> &mut Histogram<u64> {
+        let empty = || Histogram::new_with_bounds(RESOLUTION_NS, LONGEST_NS, 2).expect("the bounds are valid");
+        self.histogram.get_or_insert_with(empty)
+    }
+
     fn record(&mut self, ns: u64) {
-        self.histogram.saturating_record(ns.min(LONGEST_NS));
+        self.histogram().saturating_record(ns.min(LONGEST_NS));
         self.totals.count += 1;
         self.totals.total_ns += ns;
         self.totals.max_ns = self.totals.max_ns.max(ns);
@@ -87,11 +100,11 @@ impl Distribution {
 
     /// It writes in place, since a summary is too large for the stack that a method may have left.
     pub fn summarise(&self, out: &mut PauseSummary) {
-        let max_ns = self.totals.max_ns;
+        let (max_ns, histogram) = (self.totals.max_ns, self.histogram.as_ref());
         [out.p50_ns, out.p90_ns, out.p99_ns, out.p999_ns] =
-            [0.5, 0.9, 0.99, 0.999].map(|quantile| self.histogram.value_at_quantile(quantile).min(max_ns));
+            [0.5, 0.9, 0.99, 0.999].map(|part| histogram.map_or(0, |all| all.value_at_quantile(part).min(max_ns)));
         let (buckets, mut bucket_count, mut count) = (&mut out.buckets, 0, 0);
-        for step in self.histogram.iter_recorded() {
+        for step in histogram.into_iter().flat_map(Histogram::iter_recorded) {
             let ns = step.value_iterated_to();
             let edge_ns = ns | ((1 << (ns.ilog2() - BUCKET_BITS)) - 1);
             if bucket_count == 0 || buckets[bucket_count - 1].upper_ns < edge_ns {

@@ -38,6 +38,7 @@ pub fn with_record<R>(sequence: u64, cycle: &Cycle, read: impl FnOnce(&Value) ->
         (c"sequence", Number(sequence)),
         (c"start_sequence", Number(cycle.start_sequence)),
         (c"ractor", Number(cycle.ractor)),
+        (c"heap", if cycle.heap == 0 { Null } else { Number(cycle.heap) }),
         (c"kind", Word(if cycle.major_by == MajorBy::None { c"minor" } else { c"major" })),
         (c"global", Flag(cycle.global)),
         (c"cause", cause(cycle.cause)),

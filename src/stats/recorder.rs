@@ -1,8 +1,11 @@
 //! Is told what the collector does, and keeps the records and totals that users read. No decision depends on it.
 
+use std::sync::Arc;
+
 use super::cycle::{Boundary, Cause, Cycle, Kind, Level, PauseKind, Stage};
 use super::ledger::Ledger;
 use super::pauses::Pauses;
+use super::process::ProcessCounts;
 use super::profiler::Profiler;
 use super::views::{Counts, Latest, State};
 use crate::config::Settings;
@@ -54,6 +57,8 @@ pub struct Recorder {
     boot_ns: u64,
     pid: u32,
     totals: Totals,
+    /// Of every heap that the process has had.
+    process: Arc<ProcessCounts>,
     /// The collections that each mutator started, in order of id.
     mutators: Vec<(u64, Counts)>,
     started: u64,
@@ -75,8 +80,26 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(settings: &Settings, boot_ns: u64) -> Self {
+        let mut recorder = Self::with(Ledger::new(settings), boot_ns);
+        recorder.pauses.reserve();
+        recorder
+    }
+
+    /// For another heap of this process.
+    pub fn beside(&self) -> Self {
+        let Self { measures_time, inherited_cpu_ns, .. } = *self;
         Self {
-            ledger: Ledger::new(settings),
+            measures_time,
+            inherited_cpu_ns,
+            process: self.process.clone(),
+            ..Self::with(self.ledger.beside(), self.boot_ns)
+        }
+    }
+
+    fn with(ledger: Ledger, boot_ns: u64) -> Self {
+        Self {
+            ledger,
+            process: Arc::default(),
             profiler: Profiler::default(),
             pauses: Pauses::default(),
             measures_time: true,
@@ -101,6 +124,10 @@ impl Recorder {
         &self.totals
     }
 
+    pub fn process_counts(&self) -> Counts {
+        self.process.read()
+    }
+
     pub fn counts_of(&self, mutator: u64) -> Counts {
         self.position(mutator).map(|index| self.mutators[index].1).unwrap_or_default()
     }
@@ -119,8 +146,11 @@ impl Recorder {
         self.mutators.binary_search_by_key(&mutator, |&(id, _)| id).ok()
     }
 
-    /// Changes the process's counts and those of one mutator together.
+    /// Adds to the counts of the process, this heap and one mutator together.
     fn count(&mut self, mutator: u64, change: impl Fn(&mut Counts)) {
+        let mut more = Counts::default();
+        change(&mut more);
+        self.process.add(more);
         change(&mut self.totals.counts);
         if let Some(index) = self.position(mutator) {
             change(&mut self.mutators[index].1);
@@ -162,16 +192,27 @@ impl Recorder {
         let (start_sequence, process_cpu_ns) = (self.started, cycle.process_cpu_ns + self.inherited_cpu_ns);
         let cycle = Cycle { start_sequence, uptime_ns, process_cpu_ns, forced, high: level, low: level, ..cycle };
         self.started += 1;
-        self.count(cycle.ractor, |counts| match (kind, cycle.global) {
-            (Kind::Minor, false) => counts.minor += 1,
-            (Kind::Major, false) => counts.major += 1,
-            (Kind::Minor, true) => counts.global_minor += 1,
-            (Kind::Major, true) => counts.global_major += 1,
-        });
-        self.profiler.open(&cycle);
+        if !cycle.is_guests() {
+            self.count(cycle.ractor, |counts| match (kind, cycle.global) {
+                (Kind::Minor, false) => counts.minor += 1,
+                (Kind::Major, false) => counts.major += 1,
+                (Kind::Minor, true) => counts.global_minor += 1,
+                (Kind::Major, true) => counts.global_major += 1,
+            });
+            self.profiler.open(&cycle);
+        }
         assert!(self.open[kind as usize].replace(cycle).is_none(), "a {kind:?} is already open");
         self.attended(kind);
         probe::probe!(tally, collection_start, cycle.start_sequence, kind as u8, cycle.cause as u8);
+    }
+
+    /// Whether the open collection of this kind was counted, and announced, by another heap.
+    pub fn is_guests(&mut self, kind: Kind) -> bool {
+        self.cycle(kind).is_guests()
+    }
+
+    pub fn has_global_record(&self) -> bool {
+        self.open[Kind::Major as usize].as_ref().is_some_and(|cycle| cycle.global)
     }
 
     /// The current pause is about this collection.
@@ -202,6 +243,10 @@ impl Recorder {
     pub fn sliced(&mut self) {
         self.totals.major_slices += 1;
         self.attended(Kind::Major);
+    }
+
+    pub fn sliced_globally(&mut self) {
+        self.totals.major_slices += 1;
     }
 
     pub fn marked(&mut self, kind: Kind, heap: Survey, kept: Amount) {
@@ -279,14 +324,24 @@ impl Recorder {
         cycle.wall_ns.add(stage, wall_ns);
         let mutator = cycle.ractor;
         if self.measures_time {
-            self.count(mutator, |counts| match stage {
-                Stage::Mark => counts.marking_ns += cpu_ns,
-                Stage::Sweep | Stage::Compact => counts.sweeping_ns += cpu_ns,
-            });
+            self.count_time(mutator, stage, cpu_ns);
         }
     }
 
+    fn count_time(&mut self, mutator: u64, stage: Stage, cpu_ns: u64) {
+        self.count(mutator, |counts| match stage {
+            Stage::Mark => counts.marking_ns += cpu_ns,
+            Stage::Sweep | Stage::Compact => counts.sweeping_ns += cpu_ns,
+        });
+    }
+
     pub fn pause_ended(&mut self, pause: PauseKind, ns: u64) {
+        self.visit_ended();
+        self.pauses.record(pause, ns);
+    }
+
+    /// Some work has ended that is not a pause of this heap's own.
+    pub fn visit_ended(&mut self) {
         for kind in [Kind::Minor, Kind::Major] {
             if self.settle(kind)
                 && let Some(cycle) = &self.open[kind as usize]
@@ -294,7 +349,6 @@ impl Recorder {
                 self.profiler.update(cycle, cycle.marked);
             }
         }
-        self.pauses.record(pause, ns);
     }
 
     /// Adds this pause to a collection's record. Returns false if it has had no part in it.
@@ -313,11 +367,11 @@ impl Recorder {
         true
     }
 
-    /// Time has gone to work that belongs to no collection.
-    pub fn worked_outside(&mut self, mutator: u64, cpu_ns: u64) {
+    /// Time has gone to work that belongs to no collection of this heap.
+    pub fn worked_outside(&mut self, mutator: u64, stage: Stage, cpu_ns: u64) {
         if self.measures_time {
             self.totals.outside_ns += cpu_ns;
-            self.count(mutator, |counts| counts.sweeping_ns += cpu_ns);
+            self.count_time(mutator, stage, cpu_ns);
         }
     }
 }

@@ -55,7 +55,11 @@ impl Stores {
     pub fn restart(&self, heap: &Heap) {
         self.allowance.set(ALLOWANCE);
         self.huge_allowance.set(self.huge_edges.get());
-        self.logged_once.drain(heap, |_| {});
+        self.forget(heap);
+    }
+
+    pub fn forget(&self, heap: &Heap) {
+        self.logged_once.clear(heap);
         self.counts.iter().for_each(|entry| _ = entry.take());
     }
 
@@ -92,7 +96,7 @@ impl Visitor for &LogYoung<'_> {
 impl Reporter for LogYoung<'_> {
     #[inline]
     fn strong(&self, target: Obj) {
-        if !self.0.heap.old.has(target) {
+        if !self.0.heap.old.has(target) && !self.0.heap.is_abroad(target) {
             self.0.remembered.logged.insert(target);
         }
     }

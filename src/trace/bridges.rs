@@ -63,7 +63,7 @@ struct Crossing<'a> {
 impl Crossing<'_> {
     #[inline(always)]
     fn leads_down(&self, target: Obj) -> bool {
-        !self.tracer.heap.ranks.veteran.has(target) && {
+        !self.tracer.heap.ranks.veteran.has(target) && !self.tracer.heap.is_abroad(target) && {
             self.is_found.set(true);
             true
         }

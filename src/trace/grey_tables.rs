@@ -79,6 +79,11 @@ impl GreyTables {
         true
     }
 
+    pub(super) fn clear(&self) {
+        self.unfinished.take();
+        self.finished.take();
+    }
+
     /// Has the ranges in doubt scanned again, since their targets may have been marked by now.
     pub(super) fn recheck(&self) {
         let again = |table: Table| Table { unscanned: table.in_doubt, in_doubt: Vec::new(), ..table };

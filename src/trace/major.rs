@@ -39,6 +39,8 @@ pub struct Grey {
     /// In a partial major: the veterans, which count as black; and the indexes of the blocks whose bridges are unscanned.
     exempt: Cell<Option<Amount>>,
     unscanned_bridges: Cell<(usize, usize)>,
+    /// The indexes of the blocks whose exported objects have not been shaded.
+    unshaded_exports: Cell<(usize, usize)>,
 }
 
 impl Grey {
@@ -55,6 +57,7 @@ impl Grey {
             black: Cell::default(),
             exempt: Cell::new(None),
             unscanned_bridges: Cell::default(),
+            unshaded_exports: Cell::default(),
         }
     }
 
@@ -79,7 +82,7 @@ impl Grey {
 
     pub fn for_each(&self, heap: &Heap, mut visit: impl FnMut(Obj)) {
         let (next, end) = self.unscanned_bridges.get();
-        let bridges = (next..end).filter_map(|index| heap.arena.block(index));
+        let bridges = heap.arena.blocks_from(next).take_while(|&id| heap.arena.index_of(id) < end);
         let bridges = bridges.flat_map(|id| heap.objects(id, &heap.ranks.bridge));
         bridges.filter(|&obj| heap.ranks.veteran.has(obj)).for_each(&mut visit);
         self.work.for_each(heap, &mut visit);
@@ -95,6 +98,7 @@ impl Tracer<'_> {
         grey.exempt.set(is_partial.then(|| self.mark_veterans()));
         grey.black.set(grey.exempt.get().unwrap_or_default());
         grey.unscanned_bridges.set((0, if is_partial { self.heap.arena.extent() } else { 0 }));
+        grey.unshaded_exports.set((0, if self.heap.has_peers.get() { self.heap.arena.extent() } else { 0 }));
         grey.holders_rechecked.set(false);
         grey.unshaded_anchors.set(grey.anchors.first_block());
     }
@@ -113,11 +117,10 @@ impl Tracer<'_> {
             }
             if !grey.unexamined.is_empty() {
                 self.examine(if budget == Budget::LEAST { 1 } else { EXAMINED_BLOCKS });
-            } else if let (next, end) = grey.unscanned_bridges.get()
-                && let Some(block) = heap.arena.block(next).filter(|_| next < end)
-            {
-                grey.unscanned_bridges.set((next + 1, end));
+            } else if let Some(block) = take_block(heap, &grey.unscanned_bridges) {
                 self.scan_bridges(host, block);
+            } else if let Some(block) = take_block(heap, &grey.unshaded_exports) {
+                self.shade_exports(block);
             } else if let Some(block) = grey.unshaded_anchors.get() {
                 let shade_if_old = |obj| _ = heap.old.has(obj).then(|| self.shade(obj));
                 grey.unshaded_anchors.set(grey.anchors.visit_block(heap, block, shade_if_old));
@@ -170,6 +173,17 @@ impl Tracer<'_> {
         emptied
     }
 
+    /// Forgets a sliced major's marking. The caller overwrites its marks.
+    pub fn abandon_major(self, _: &Stopped) {
+        let Self { heap, grey, .. } = self;
+        grey.marking.store(false, Relaxed);
+        grey.work.clear(heap);
+        grey.unexamined.clear(heap);
+        grey.holders.clear(heap);
+        grey.tables.clear();
+        grey.unscanned_bridges.take();
+    }
+
     /// Declares the unmarked old objects dead. If it `graduates`, the sweep raises the ranks of the rest.
     pub fn end_major(self, _: &Stopped, graduates: bool) {
         let heap = self.heap;
@@ -185,6 +199,14 @@ impl Tracer<'_> {
         heap.epoch.update(|epoch| epoch.wrapping_add(1));
         self.remembered.forget_dead(heap);
     }
+}
+
+/// The first of the heap's blocks in a range of indexes, which then starts after it.
+fn take_block(heap: &Heap, range: &Cell<(usize, usize)>) -> Option<BlockId> {
+    let (next, end) = range.get();
+    let block = (next < end).then(|| heap.arena.next_block(next))?.filter(|&id| heap.arena.index_of(id) < end);
+    range.set((block.map_or(end, |id| heap.arena.index_of(id) + 1), end));
+    block
 }
 
 #[inline(always)]

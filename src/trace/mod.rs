@@ -16,12 +16,15 @@
 mod ageing;
 mod barrier;
 mod bridges;
+mod exports;
+mod global;
 mod grey_tables;
 mod major;
 mod minor;
 mod remembered;
 mod stacks;
 mod tables;
+mod verdict;
 mod walk;
 mod weak;
 mod worklist;
@@ -29,6 +32,7 @@ mod worklist;
 use std::cell::Cell;
 
 pub use ageing::{Census, age};
+pub use global::{GlobalGrey, GlobalWalk, Owners};
 pub use major::Grey;
 pub use minor::Effort;
 pub use remembered::Remembered;
@@ -70,7 +74,7 @@ impl Tracer<'_> {
     pub fn trace_all<H: Host>(self, _: &Stopped, host: &H, tenure: Tenure, pinning: bool) {
         let heap = self.heap;
         self.remembered.stores.restart(heap);
-        self.remembered.logged.drain(heap, |_| {});
+        self.remembered.logged.clear(heap);
         self.remembered.tables.retain(|_| false);
         self.remembered.stacks.truncate_young_edges(0);
         let mut walk = Walk::<H, true, true>::new(self, host, &self.marker.work, tenure);
@@ -84,7 +88,15 @@ impl Tracer<'_> {
         });
         self.remembered.young_anchors.retain(heap, |obj| !heap.old.has(obj));
         walk.roots();
+        if heap.has_peers.get() {
+            for obj in heap.blocks_in_use().flat_map(|id| heap.objects(id, &heap.exported)) {
+                walk.exported_root(obj);
+            }
+        }
         walk.drain_work();
+        if heap.has_peers.get() {
+            self.log_young_exports();
+        }
     }
 
     /// Makes `obj` a root that never moves. A minor pays for it only while it is young.

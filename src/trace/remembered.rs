@@ -62,6 +62,10 @@ impl Remembered {
         self.tables.moved(from, to);
     }
 
+    pub(super) fn sets(&self) -> [&ObjectSet; 6] {
+        [&self.parents, &self.logged, &self.unprotected, &self.fresh, &self.young_anchors, &self.stacks.idle]
+    }
+
     pub(super) fn add_unprotected(&self, obj: Obj) {
         self.unprotected_count.update(|count| count + 1);
         self.unprotected.insert(obj);

@@ -78,6 +78,12 @@ impl Stacks {
         }
     }
 
+    /// A listed edge may have gone since, as sealing takes one away. So a marking that did not follow these must say
+    /// which children it has kept.
+    pub(super) fn retain_young_edges(&self, is_kept: impl Fn(Obj) -> bool) {
+        self.young_edges.borrow_mut().retain(|&(_, child)| is_kept(child));
+    }
+
     /// Keeps the first `count`.
     pub(super) fn truncate_young_edges(&self, count: usize) {
         self.young_edges.borrow_mut().truncate(count);

@@ -164,7 +164,7 @@ impl<H: Host, const SHADE: bool> Counter<'_, H, SHADE> {
     fn count(&self, target: Obj) {
         let heap = self.scanner.heap;
         let is_young = !heap.old.has(target);
-        if is_young || heap.seen.has(target) {
+        if (is_young || heap.seen.has(target)) && !heap.is_abroad(target) {
             self.before.update(|edges| edges + 1);
             self.remain.update(|remain| remain || is_young);
         }

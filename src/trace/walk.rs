@@ -1,20 +1,14 @@
 //! The mark loop. An edge costs bitmap tests only; its target is not read until a prefetch has had time to land.
 
 use std::cell::Cell;
-use std::hint::select_unpredictable;
 
 use super::Tracer;
 use super::worklist::WorkList;
-use crate::heap::{Bitmap, Heap, ObjectSet};
+use crate::heap::{Bitmap, Heap};
 use crate::host::{Host, Reporter, Visitor};
 use crate::policy::Tenure;
-use crate::units::{Obj, prefetch};
+use crate::units::Obj;
 
-/// Objects whose prefetch is in flight: enough to cover a miss in the TLB as well.
-const RING: usize = 32;
-/// A larger slot is most often a string, so only its head is prefetched. Of any other, the hardware streams the rest.
-const FETCHED_WHOLE: usize = 160;
-const HEAD: usize = 40;
 /// Scanning an object costs about as much as this many of a container's words.
 pub const OBJECT_WEIGHT: usize = 8;
 /// And an edge that the host reports, as this many.
@@ -127,16 +121,21 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
     }
 
     #[inline(always)]
+    fn is_abroad(&self, obj: Obj) -> bool {
+        H::HAS_LOCAL_HEAPS && self.heap.is_abroad(obj)
+    }
+
+    #[inline(always)]
     fn follow(&self, target: Obj) {
         // Most edges lead to a class, or to something else that is marked already.
         if SHADE && self.marked.has(target) {
             return;
         }
         if self.old.has(target) {
-            if SHADE && self.marked.insert(target) {
+            if SHADE && !self.is_abroad(target) && self.marked.insert(target) {
                 self.grey.push(target);
             }
-        } else if YOUNG {
+        } else if YOUNG && !self.is_abroad(target) {
             if self.seen.insert(target) {
                 self.tracer.marker.work.push(target);
                 if self.ripe.get().has(target) && self.promote(target) {
@@ -168,6 +167,12 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
     pub fn root(&self, target: Obj) {
         self.parent_is_old.set(false);
         self.follow(target);
+    }
+
+    /// Follows an edge that another heap may have, and that nobody would update.
+    pub fn exported_root(&self, target: Obj) {
+        self.parent_is_old.set(false);
+        self.pinned(target);
     }
 
     /// An edge of an old table that is scanned by ranges. A weak one leads nowhere.
@@ -268,41 +273,22 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool> Walk<'a, H, YOUNG, SHADE
 
     #[inline(never)]
     fn postpone_edges(&self, obj: Obj) -> bool {
-        self.host.scan_inline(obj, false, &mut Postpone(&self.tracer.grey.unexamined))
+        self.host.scan_inline(obj, false, &mut Postpone(self))
     }
 
     /// Scans until `list` is empty and returns true, or until `enough`, which is told of each object scanned.
     #[inline(always)]
     pub fn drain(&self, list: &WorkList, mut enough: impl FnMut(Obj) -> bool) -> bool {
-        let Some(first) = list.pop(self.heap) else { return true };
-        let mut ring = [first; RING];
-        let (mut head, mut tail) = (0, 1);
-        loop {
-            while tail - head < RING
-                && let Some(obj) = list.pop(self.heap)
-            {
-                let bytes = self.heap.slot_size(obj);
-                let last_word = select_unpredictable(bytes > FETCHED_WHOLE, HEAD, bytes) - 8;
-                for offset in [0, last_word.min(64), last_word.min(128)] {
-                    prefetch(obj.address() + offset);
-                }
-                ring[tail % RING] = obj;
-                tail += 1;
-            }
-            if head == tail {
-                return true;
-            }
-            if tail - head == RING {
-                self.host.prepare_scan(ring[(head + RING / 4) % RING]);
-            }
-            let obj = ring[head % RING];
-            head += 1;
-            self.scan(obj);
-            if enough(obj) {
-                (head..tail).for_each(|index| list.push(ring[index % RING]));
-                return list.is_empty();
-            }
-        }
+        let prepare = |obj| self.host.prepare_scan(obj);
+        list.drain(
+            self.heap,
+            prepare,
+            #[inline(always)]
+            |obj| {
+                self.scan(obj);
+                enough(obj)
+            },
+        )
     }
 
     /// Scans everything that is waiting for this pause, and returns how many objects that was.
@@ -337,12 +323,14 @@ impl<H: Host, const YOUNG: bool, const SHADE: bool> Visitor for &Walk<'_, H, YOU
 }
 
 /// Lists edges for later slices to follow. That touches one bitmap, where following them touches three in turn.
-struct Postpone<'a>(&'a ObjectSet);
+struct Postpone<'a, W>(&'a W);
 
-impl Visitor for Postpone<'_> {
+impl<H: Host, const YOUNG: bool, const SHADE: bool> Visitor for Postpone<'_, Walk<'_, H, YOUNG, SHADE>> {
     #[inline(always)]
     fn edge(&mut self, target: Obj) {
-        self.0.insert(target);
+        if !self.0.is_abroad(target) {
+            self.0.tracer.grey.unexamined.insert(target);
+        }
     }
 }
 
@@ -353,13 +341,14 @@ impl<H: Host, const YOUNG: bool, const SHADE: bool> Reporter for Walk<'_, H, YOU
         if YOUNG
             && let Some(stack) = self.old_stack.get()
             && !self.old.has(target)
+            && !self.is_abroad(target)
         {
             self.tracer.remembered.stacks.list_young_edge(stack, target);
         }
     }
 
     fn pinned(&self, target: Obj) {
-        if self.pinning {
+        if self.pinning && !self.is_abroad(target) {
             self.heap.pinned.insert(target);
         }
         self.strong(target);
@@ -383,6 +372,9 @@ impl<H: Host, const YOUNG: bool, const SHADE: bool> Reporter for Walk<'_, H, YOU
     /// Nothing is known to be dead yet, so this only notes who must be asked again.
     fn weak(&self, target: Obj) -> bool {
         self.weight.update(|weight| weight + REPORTED_WEIGHT);
+        if self.is_abroad(target) {
+            return true;
+        }
         let (young, parent) = (!self.old.has(target), self.parent.get());
         if young && YOUNG {
             self.young_edges.update(|edges| edges + 1);

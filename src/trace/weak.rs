@@ -21,6 +21,7 @@ impl Reporter for Verdict<'_> {
 
     fn weak(&self, target: Obj) -> bool {
         match self.heap.old.has(target) {
+            _ if self.heap.is_abroad(target) => true,
             true => !self.major_ends || self.heap.marked.has(target),
             false => self.heap.seen.has(target),
         }

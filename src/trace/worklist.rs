@@ -1,32 +1,48 @@
 //! Objects that wait to be scanned: a fixed stack that spills into a bitmap, so that pushing cannot fail.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
+use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 
-use crate::heap::{Arena, Heap, ObjectSet};
-use crate::units::{GRANULES, Obj};
+use crate::heap::{Arena, Heap, HeapId, ObjectSet};
+use crate::units::{GRANULES, Obj, prefetch};
 
 /// Only wide containers fill it, and their elements are better taken from the bitmap, in address order.
 const DEPTH: usize = 8 * GRANULES;
+/// Objects whose prefetch is in flight: enough to cover a miss in the TLB as well.
+const RING: usize = 32;
+/// A larger slot is most often a string, so only its head is prefetched. Of any other, the hardware streams the rest.
+const FETCHED_WHOLE: usize = 160;
+const HEAD: usize = 40;
+
+type Stack = [Cell<MaybeUninit<Obj>>; DEPTH];
 
 pub struct WorkList {
-    /// The first `len` entries are initialised.
-    stack: Box<[Cell<MaybeUninit<Obj>>; DEPTH]>,
+    /// The first `len` entries are initialised. A heap that is never collected does without.
+    stack: OnceCell<Box<Stack>>,
     len: Cell<usize>,
     spilled: ObjectSet,
 }
 
 impl WorkList {
     pub fn new(arena: &Arena) -> Self {
+        let list = Self { stack: OnceCell::new(), len: Cell::new(0), spilled: ObjectSet::new(arena) };
+        if arena.id == HeapId::FIRST {
+            list.stack();
+        }
+        list
+    }
+
+    #[inline(always)]
+    fn stack(&self) -> &Stack {
         // SAFETY: a `MaybeUninit` needs no initialising. Its pages stay untouched until they are used.
-        let stack = unsafe { Box::new_uninit().assume_init() };
-        Self { stack, len: Cell::new(0), spilled: ObjectSet::new(arena) }
+        self.stack.get_or_init(|| unsafe { Box::new_uninit().assume_init() })
     }
 
     #[inline(always)]
     pub fn push(&self, obj: Obj) {
         let len = self.len.get();
-        match self.stack.get(len) {
+        match self.stack().get(len) {
             Some(entry) => {
                 entry.set(MaybeUninit::new(obj));
                 self.len.set(len + 1);
@@ -48,7 +64,7 @@ impl WorkList {
         let top = self.len.get() - 1;
         self.len.set(top);
         // SAFETY: the entry was below `len`.
-        Some(unsafe { self.stack[top % DEPTH].get().assume_init() })
+        Some(unsafe { self.stack()[top % DEPTH].get().assume_init() })
     }
 
     #[inline(never)]
@@ -57,13 +73,55 @@ impl WorkList {
         self.len.get() > 0
     }
 
+    /// Visits objects until none is left and returns true, or until `visit` returns true. Most are given to `prepare`
+    /// first, once their slots have been fetched.
+    #[inline(always)]
+    pub fn drain(&self, heap: &Heap, prepare: impl Fn(Obj), mut visit: impl FnMut(Obj) -> bool) -> bool {
+        let Some(first) = self.pop(heap) else { return true };
+        let mut ring = [first; RING];
+        let (mut head, mut tail) = (0, 1);
+        loop {
+            while tail - head < RING
+                && let Some(obj) = self.pop(heap)
+            {
+                let bytes = heap.slot_size(obj);
+                let last_word = select_unpredictable(bytes > FETCHED_WHOLE, HEAD, bytes) - 8;
+                for offset in [0, last_word.min(64), last_word.min(128)] {
+                    prefetch(obj.address() + offset);
+                }
+                ring[tail % RING] = obj;
+                tail += 1;
+            }
+            if head == tail {
+                return true;
+            }
+            if tail - head == RING {
+                prepare(ring[(head + RING / 4) % RING]);
+            }
+            head += 1;
+            if visit(ring[(head - 1) % RING]) {
+                (head..tail).for_each(|index| self.push(ring[index % RING]));
+                return self.is_empty();
+            }
+        }
+    }
+
+    pub fn clear(&self, heap: &Heap) {
+        self.len.set(0);
+        self.spilled.clear(heap);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len.get() == 0 && self.spilled.is_empty()
     }
 
     pub fn for_each(&self, heap: &Heap, mut visit: impl FnMut(Obj)) {
         // SAFETY: these entries are below `len`.
-        self.stack[..self.len.get()].iter().for_each(|entry| visit(unsafe { entry.get().assume_init() }));
+        self.stack
+            .get()
+            .into_iter()
+            .flat_map(|stack| &stack[..self.len.get()])
+            .for_each(|entry| visit(unsafe { entry.get().assume_init() }));
         self.spilled.for_each(heap, visit);
     }
 }

@@ -41,6 +41,15 @@ pub fn check(tracer: Tracer) -> Result<(), String> {
     same("dead young bytes", heap.young_garbage_bytes.get(), found.young_garbage_bytes)?;
     same("old unprotected objects", remembered.unprotected_count.get(), found.unprotected)?;
 
+    let is_dead = |obj| !heap.occupied.has(obj) || heap.is_garbage(obj);
+    if let Some((stack, child)) = remembered
+        .stacks
+        .young_edges()
+        .iter()
+        .find(|&&(stack, child)| is_dead(child) && remembered.stacks.idle.has(stack))
+    {
+        return Err(format!("{child} is dead, but is still listed for the idle stack {stack}"));
+    }
     let sets = [
         ("remembered", &remembered.parents),
         ("listed as unprotected", &remembered.unprotected),
@@ -51,7 +60,7 @@ pub fn check(tracer: Tracer) -> Result<(), String> {
     ];
     sets.into_iter().try_for_each(|(what, set)| {
         let mut dead = None;
-        set.for_each(heap, |obj| dead = dead.or((!heap.occupied.has(obj) || heap.is_garbage(obj)).then_some(obj)));
+        set.for_each(heap, |obj| dead = dead.or(is_dead(obj).then_some(obj)));
         dead.map_or(Ok(()), |obj| Err(format!("{obj} is dead, but is still {what}")))
     })
 }
@@ -92,7 +101,7 @@ fn slot_problem(heap: &Heap, tracer: Tracer, obj: Obj) -> Option<&'static str> {
             .or(heap.seen.has(obj).then_some("is still marked by the last minor"))
     } else {
         let described = old
-            || [heap.aged, heap.elder, heap.recent, heap.marked, heap.unprotected, heap.pinned]
+            || [heap.aged, heap.elder, heap.recent, heap.marked, heap.unprotected, heap.pinned, heap.exported]
                 .iter()
                 .any(|map| map.has(obj));
         (described.then_some("is free, but a bitmap still describes it"))

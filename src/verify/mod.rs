@@ -4,10 +4,12 @@
 
 mod blocks;
 mod edges;
+mod global;
 
 use std::collections::HashSet;
 
 pub use edges::Edges;
+pub use global::verify_global;
 
 use crate::heap::Heap;
 use crate::host::Host;
@@ -44,6 +46,12 @@ impl<H: Host> Retrace<'_, H> {
         let mut edges = Edges::default();
         self.host.scan_roots(&edges);
         self.tracer.grey.anchors.for_each(self.heap, |obj| edges.exact.get_mut().push(obj));
+        if self.heap.has_peers.get() {
+            edges
+                .exact
+                .get_mut()
+                .extend(self.heap.blocks_in_use().flat_map(|id| self.heap.objects(id, &self.heap.exported)));
+        }
         self.follow(None, &mut edges)?;
         while let Some(obj) = self.pending.pop() {
             if !edges.read(self.host, obj) {
@@ -56,11 +64,12 @@ impl<H: Host> Retrace<'_, H> {
 
     fn follow(&mut self, parent: Option<Obj>, edges: &mut Edges) -> Result<(), String> {
         self.in_ranges = parent.map(|obj| self.edges_to_visit(obj)).unwrap_or_default();
-        for &child in edges.exact.get_mut().iter() {
+        let heap = self.heap;
+        for &child in edges.exact.get_mut().iter().filter(|&&child| !heap.is_abroad(child)) {
             self.check_edge(parent, child, true)?;
             self.reach(child);
         }
-        for &child in edges.weak.get_mut().iter() {
+        for &child in edges.weak.get_mut().iter().filter(|&&child| !heap.is_abroad(child)) {
             self.check_edge(parent, child, false)?;
         }
         // A stale word can come to look like a reference at any time, so these owe no barrier.
@@ -92,7 +101,9 @@ impl<H: Host> Retrace<'_, H> {
     fn compare(&self, stack: Obj, words: &[usize]) -> Result<(), String> {
         let known = self.tracer.remembered.stacks.first_words(stack, words);
         let new = words.iter().filter(|word| known.binary_search(word).is_err());
-        let mut children = new.filter_map(|&word| self.heap.slot_at(word)).filter(|child| child.header() != 0);
+        let mut children = new
+            .filter_map(|&word| self.heap.slot_at(word))
+            .filter(|&child| !self.heap.is_abroad(child) && child.header() != 0);
         children
             .try_for_each(|child| self.check_edge(Some(stack), child, true))
             .map_err(|problem| format!("a suspended stack was written to: {problem}"))
@@ -121,8 +132,13 @@ impl<H: Host> Retrace<'_, H> {
                 || self.in_ranges.contains(&child)
                 || parent.is_some_and(|parent| self.is_skipped(parent) && self.of_stacks.contains(&(parent, child)))
         };
+        // Another heap's mutator may have stored it, and it is a root anyway.
+        let is_root = heap.has_peers.get() && heap.exported.has(child);
+        let relies_on_barrier = relies_on_barrier.filter(|_| !is_root);
         let problem = if !exists {
             "which has been freed or moved"
+        } else if is_root && !heap.old.has(child) && !remembered.logged.has(child) {
+            "which is young and exported, but is not logged"
         } else if relies_on_barrier.is_some() && !heap.old.has(child) && !is_listed() {
             "which is young, but is not remembered: a write barrier is missing"
         } else if heap.is_garbage(child) {

@@ -8,6 +8,7 @@ mod allocation;
 mod bounds;
 mod compaction;
 mod faults;
+mod heaps;
 mod neighbours;
 mod pacing;
 mod partials;

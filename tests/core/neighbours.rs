@@ -47,7 +47,7 @@ fn grow_past(places: impl Fn([(usize, usize); 2]) -> Vec<usize>) {
         let pages: Vec<_> = addresses.iter().map(|&address| ForeignPage::at(address)).collect();
         world.grow_list(0, LINKS, 8192);
         let extent = heap.arena.extent();
-        assert!(extent > heap.arena.used_blocks(), "nothing was in the way");
+        assert!(extent > heap.arena.owned_blocks(), "nothing was in the way");
 
         let nearby = (0..extent).map(|index| first.start() + index * BLOCK_BYTES);
         world.graph().stale_words.replace(nearby.chain(addresses).collect());

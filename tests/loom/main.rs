@@ -1,14 +1,17 @@
-//! The handover to an alarm's thread, under loom. It is the one protocol between threads that has no lock: what
-//! else they share is under the VM's lock, or is a single word.
+//! What threads share with no lock, under loom: the handover to an alarm's thread, and the words of the bitmaps that
+//! several heaps use. All else is under a lock, or changes only while they are stopped.
 
 #[path = "../../src/os/duty.rs"]
 mod duty;
+#[path = "../../src/heap/word.rs"]
+mod word;
 
 use duty::Duty;
 use loom::cell::UnsafeCell;
 use loom::sync::Arc;
 use loom::sync::atomic::{AtomicU64, Ordering};
 use loom::thread::{self, JoinHandle};
+use word::Word;
 
 const PID: u32 = 7;
 
@@ -63,5 +66,33 @@ fn a_thread_that_could_not_start_holds_up_no_later_request() {
         shared.duty.abandon();
         Shared::request(&shared, 1).unwrap().join().unwrap();
         assert_eq!(shared.served_if_idle(), Some(1));
+    });
+}
+
+#[test]
+fn a_sweep_loses_no_mark_that_another_heaps_barrier_sets() {
+    const DEAD: u64 = 1;
+    loom::model(|| {
+        let reached = Arc::new(Word::default());
+        reached.set(DEAD);
+        let barriers =
+            [2, 4].map(|bit| (reached.clone(), bit)).map(|(word, bit)| thread::spawn(move || word.add_shared(bit)));
+        reached.remove_shared(DEAD);
+        barriers.into_iter().for_each(|thread| thread.join().unwrap());
+        assert_eq!(reached.get(), 2 | 4);
+    });
+}
+
+#[test]
+fn another_heap_sees_an_export_whatever_its_owner_does_to_the_rest_of_the_word() {
+    const HELD: u64 = 1;
+    loom::model(|| {
+        let exported = Arc::new(Word::default());
+        exported.add(HELD | 2);
+        let word = exported.clone();
+        let reader = thread::spawn(move || word.get() & HELD);
+        exported.remove(2);
+        exported.add(4);
+        assert_eq!(reader.join().unwrap(), HELD);
     });
 }

@@ -45,6 +45,7 @@ class MemoryTest < TallyTest
   def huge_pages_are_off? = File.read("/proc/self/status").match?(/THP_enabled:\s*0/)
 
   scenario "only a large heap has huge pages, and they stay off for the rest of the process" do
+    skip "qemu passes on no advice about huge pages" if Child.emulated?
     modes = "/sys/kernel/mm/transparent_hugepage/enabled"
     skip "needs transparent huge pages" unless File.exist?(modes) && !File.read(modes).include?("[never]")
     kernel = File.read("/proc/sys/kernel/osrelease").split(".").first(2).map(&:to_i)
@@ -75,7 +76,7 @@ class MemoryTest < TallyTest
   { jemalloc: ["libjemalloc2", "libjemalloc.so.2", 0.9],
     tcmalloc: ["libtcmalloc-minimal4", "libtcmalloc_minimal.so.4", 0.8],
     mimalloc: ["libmimalloc2.0", "libmimalloc.so.2", 0.4] }.each do |name, (package, file, share)|
-    library = Dir["/usr/lib/*/#{file}"].first
+    library = Dir["/usr/lib/#{RbConfig::CONFIG['host_cpu']}-*/#{file}"].first
     scenario "a spike of malloc buffers is returned under #{name}", env: { LD_PRELOAD: library } do
       skip "#{package} is not installed" unless library
       assert_returns share, :buffers

@@ -148,6 +148,7 @@ class ObjectsTest < TallyTest
   end
 
   portable "recursion in C that allocates as it overflows the stack can be rescued" do
+    needs_overflow_recovery
     nested = "\x04\b#{"[\a\"\x02X\x02#{'a' * 600}" * 3000}0".b
     rescued = Fiber.new do
       Array.new(500) do

@@ -24,6 +24,7 @@ class OverflowTest < TallyTest
 
   # Calls the method with ever more stack left, from almost none.
   def sweep(owner, name, step)
+    needs_overflow_recovery
     here = Fixture.stack_address
     # This binds symbols and fills call caches, which Ruby leaves damaged if it overflows while it extends one.
     assert_nil Fixture.call_at(here - 8192, owner, name)

@@ -50,10 +50,10 @@ class RactorTest < TallyTest
       [first, GC.stat(scope: :ractor), GC.stat, GC.count]
     end)
     assert_equal [0, 0, 0, 0, 0], born.values_at(*COUNTS, :time)
-    assert_equal [3, 0, 0, 3], worked.values_at(*COUNTS)
+    assert_equal local_heaps? ? [3, 1, 0, 2] : [3, 0, 0, 3], worked.values_at(*COUNTS)
     assert_predicate worked[:time], :positive?
     assert_equal main.slice(*COUNTS), GC.stat(scope: :ractor).slice(*COUNTS)
-    assert_in_delta main[:heap_live_slots], worked[:heap_live_slots], 5000
+    assert_in_delta local_heaps? ? 0 : main[:heap_live_slots], worked[:heap_live_slots], 5000
 
     base = RUBY_VERSION >= "4.1" ? born : main
     assert_equal [base[:count] + 3, base[:minor_gc_count] + 1, base[:major_gc_count] + 2, base[:count] + 3],
@@ -95,8 +95,9 @@ class RactorTest < TallyTest
     scenario "a graph #{name} while another Ractor compacts keeps its shape", env: { TALLY_TORTURE: "1,move" } do
       skip "before 4.1, Ruby cannot move an object that is referred to twice" if name == "moved" && RUBY_VERSION < "4.1"
       Ractor.new { loop { GC.compact && sleep(0.002) } }
-      goal = GC.stat(:compact_count) + 20
-      until GC.stat(:compact_count) >= goal
+      compactions = -> { local_heaps? ? GC.stat(:global_gc_count, scope: :global) : GC.stat(:compact_count) }
+      goal = compactions.call + 20
+      until compactions.call >= goal
         first, second = transfer.call(Array.new(20_000) { |i| [i.to_s] } * 2).each_slice(20_000).to_a
         assert_equal(0, first.each_with_index.count { |part, i| part != [i.to_s] || !part.equal?(second[i]) })
       end
@@ -133,6 +134,7 @@ class RactorTest < TallyTest
   end
 
   scenario "the profiler and the ledger record every Ractor's collections" do
+    skip "each Ractor has its own" if local_heaps?
     leave_single_ractor_mode
     GC.disable
     GC::Profiler.enable

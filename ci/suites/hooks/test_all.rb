@@ -27,6 +27,16 @@ module JournalledRunner
   end
 end
 
+# Gives the default collector's name to a test that asks for it in order to skip itself.
+module DefaultName
+  def config(...)
+    caller = caller_locations(1, 1).first
+    is_guard = File.foreach(caller.path).drop(caller.lineno - 1).first.match?(/\bomit\b.*:implementation/)
+    is_guard ? super.merge(implementation: "default") : super
+  end
+end
+
+GC.singleton_class.prepend(DefaultName) if ENV["SUITE_UNSKIP"]
 Test::Unit::TestCase.singleton_class.prepend(WantedTests)
 Test::Unit::AutoRunner::Runner.prepend(JournalledRunner)
 status = Test::Unit::AutoRunner.run(true, "#{source}/test")

@@ -3,6 +3,8 @@
 //! A pid does not name a process: every container has a pid 1. The boot time, which each record implies, tells them
 //! apart. Nor do records arrive in order, since `log*` lists rotated files newest first. So a process is kept as
 //! stretches of consecutive records, of which only the two ends are remembered, and stretches join when they meet.
+//!
+//! Where Ractors have heaps of their own, each heap has its own numbers and totals, and is a `Process` here.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,10 +18,11 @@ const STRETCH_LIMIT: usize = 50_000;
 
 /// How far two records of one process may disagree on its boot time: the two clocks are not read at one instant.
 /// Ruby cannot boot, collect and start again in less.
-const BOOT_JITTER_NS: u64 = 20_000_000;
+pub const BOOT_JITTER_NS: u64 = 20_000_000;
 
-type BootKey = (u64, u64, usize);
-type EndKey = (u64, u64, u64, usize);
+type Writer = (u64, Option<u64>);
+type BootKey = (Writer, u64, usize);
+type EndKey = (Writer, u64, u64, usize);
 
 /// The running totals at the close of a record.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -71,6 +74,7 @@ struct Stretch {
 
 pub struct Process {
     pub pid: u64,
+    pub other_heap: Option<u64>,
     boot_ns: u64,
     /// By their first sequence. They never touch, and there is one once the first record is placed.
     stretches: BTreeMap<u64, Box<Stretch>>,
@@ -136,7 +140,7 @@ impl Process {
 pub struct Processes {
     /// In order of first appearance.
     pub all: Vec<Process>,
-    /// Those that a record may still belong to, as (pid, boot time, index in `all`), and as (pid, last sequence, last
+    /// Those that a record may still belong to, as (writer, boot time, index in `all`), and as (writer, last sequence, last
     /// uptime, index in `all`). Tens of thousands may share a pid, so neither is ever searched through.
     by_boot: BTreeSet<BootKey>,
     by_end: BTreeSet<EndKey>,
@@ -154,7 +158,12 @@ impl Processes {
         }
         // One that has been succeeded stays out of both sets.
         let index = found.filter(|&index| !self.all[index].is_succeeded_by(record)).unwrap_or_else(|| {
-            self.all.push(Process { pid: record.pid, boot_ns: 0, stretches: BTreeMap::new() });
+            self.all.push(Process {
+                pid: record.pid,
+                other_heap: record.other_heap(),
+                boot_ns: 0,
+                stretches: BTreeMap::new(),
+            });
             self.all.len() - 1
         });
         let process = &mut self.all[index];
@@ -174,21 +183,22 @@ impl Processes {
     }
 
     fn keys(&self, index: usize) -> (BootKey, EndKey) {
-        let (Process { pid, boot_ns, .. }, last) = (&self.all[index], self.all[index].last());
-        ((*pid, *boot_ns, index), (*pid, last.sequence, last.totals.end_uptime_ns, index))
+        let (Process { pid, other_heap, boot_ns, .. }, last) = (&self.all[index], self.all[index].last());
+        let writer = (*pid, *other_heap);
+        ((writer, *boot_ns, index), (writer, last.sequence, last.totals.end_uptime_ns, index))
     }
 
     /// The processes with the record's pid and boot time.
     fn booted_with(&self, record: &Record) -> impl Iterator<Item = usize> {
-        let (pid, boot_ns) = (record.pid, record.boot_ns());
+        let (writer, boot_ns) = ((record.pid, record.other_heap()), record.boot_ns());
         let (earliest, latest) = (boot_ns.saturating_sub(BOOT_JITTER_NS), boot_ns.saturating_add(BOOT_JITTER_NS));
-        self.by_boot.range((pid, earliest, 0)..=(pid, latest, usize::MAX)).map(|&(.., index)| index)
+        self.by_boot.range((writer, earliest, 0)..=(writer, latest, usize::MAX)).map(|&(.., index)| index)
     }
 
     /// The process whose next record this can be, although the wall clock was set in between.
     fn continued_by(&self, record: &Record) -> Option<usize> {
-        let (pid, previous) = (record.pid, record.sequence.checked_sub(1)?);
-        let ended_before = (pid, previous, 0, 0)..=(pid, previous, record.end_uptime_ns, usize::MAX);
+        let (writer, previous) = ((record.pid, record.other_heap()), record.sequence.checked_sub(1)?);
+        let ended_before = (writer, previous, 0, 0)..=(writer, previous, record.end_uptime_ns, usize::MAX);
         self.by_end.range(ended_before).next_back().map(|&(.., index)| index)
     }
 }

@@ -106,6 +106,8 @@ pub struct Record {
     pub low: Extreme,
     // Older logs lack the rest.
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub heap: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub forced: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pause_max_cpu_ns: Option<u64>,
@@ -124,6 +126,16 @@ pub struct Record {
 }
 
 impl Record {
+    /// The Ractor whose heap it describes, unless that is the main one's or all share it.
+    pub fn other_heap(&self) -> Option<u64> {
+        self.heap.filter(|&heap| heap > 1)
+    }
+
+    /// Whether it is one heap's part of a collection that another's record counts.
+    pub fn is_guests(&self) -> bool {
+        self.heap.is_some_and(|heap| heap != self.ractor)
+    }
+
     /// The record's boundaries with their names, earliest first.
     pub fn boundaries(&self) -> impl Iterator<Item = (&'static str, &Boundary)> {
         [

@@ -38,7 +38,11 @@ fn print(record: &Record, out: &mut impl Write) -> io::Result<()> {
     let major_by = record.major_by.map_or(String::new(), |reason| format!(" ({})", spelling(reason)));
     let global = if record.global { ", stopping the others" } else { "" };
     let (kind, cause) = (spelling(record.kind), spelling(record.cause));
-    writeln!(out, "pid {pid}, sequence {sequence}: {kind}{major_by}, caused by {cause} in Ractor {ractor}{global}")?;
+    let heap = record.other_heap().map_or(String::new(), |heap| format!(", heap {heap}"));
+    writeln!(
+        out,
+        "pid {pid}{heap}, sequence {sequence}: {kind}{major_by}, caused by {cause} in Ractor {ractor}{global}"
+    )?;
     writeln!(
         out,
         "From {} to {} of uptime. {}, {} in all, the longest {}. RSS {}.\n",

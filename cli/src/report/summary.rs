@@ -13,7 +13,7 @@ use super::pauses::{Cost, Pauses};
 use super::series::Series;
 use super::trend::Trends;
 use super::window::{Extent, Window};
-use crate::ledger::processes::{Placement, Process, Processes, Totals};
+use crate::ledger::processes::{BOOT_JITTER_NS, Placement, Process, Processes, Totals};
 use crate::ledger::reader::{self, Skipped};
 use crate::ledger::record::{Cause, Kind, MajorBy, Record};
 
@@ -141,7 +141,7 @@ impl Gathered {
     fn add(&mut self, record: &Record) {
         match record.kind {
             Kind::Minor => self.minors += 1,
-            Kind::Major => self.majors += 1,
+            Kind::Major => self.majors += u64::from(!record.is_guests()),
         }
         if let (Kind::Major, Some(live)) = (record.kind, record.mark_end.live) {
             self.live.add(record.end_uptime_ns, live);
@@ -210,6 +210,29 @@ impl Gathered {
     }
 }
 
+/// Adds other Ractors' work to their processes', whose sizes and trends stay those of the main heap. In order of pid.
+fn by_process(mut heaps: Vec<(Option<u64>, ProcessSummary)>) -> Vec<ProcessSummary> {
+    heaps.sort_by_key(|(other_heap, summary)| (summary.pid, *other_heap));
+    let (mut processes, mut by_boot) = (Vec::<ProcessSummary>::new(), BTreeMap::new());
+    for (other_heap, heap) in heaps {
+        let (pid, boot_ns) = (heap.pid, heap.boot_unix_ns);
+        let booted = (pid, boot_ns.saturating_sub(BOOT_JITTER_NS))..=(pid, boot_ns.saturating_add(BOOT_JITTER_NS));
+        let Some((_, &index)) = other_heap.and(by_boot.range(booted).next()) else {
+            by_boot.insert((pid, boot_ns), processes.len());
+            processes.push(heap);
+            continue;
+        };
+        let process: &mut ProcessSummary = &mut processes[index];
+        let covered_ns = process.work.covered_ns.max(heap.work.covered_ns);
+        process.work = Work { covered_ns, ..std::mem::take(&mut process.work).plus(&heap.work) }.with_rates();
+        process.automatic = std::mem::take(&mut process.automatic).plus(&heap.automatic);
+        process.forced = std::mem::take(&mut process.forced).plus(&heap.forced);
+        process.pause_max_ns = process.pause_max_ns.max(heap.pause_max_ns);
+        process.peak_rss_bytes = process.peak_rss_bytes.max(heap.peak_rss_bytes);
+    }
+    processes
+}
+
 impl Summary {
     /// Reads the records of `pid`, or all of them, that `window` holds.
     pub fn read(paths: &[PathBuf], pid: Option<u64>, window: &Window) -> Result<Self> {
@@ -218,7 +241,7 @@ impl Summary {
         let (mut longest_pause, mut longest_own_pause) = (Pauses::default(), Pauses::default());
         let mut extent = Extent::default();
         let mut causes = BTreeMap::new();
-        let mut repeated = 0;
+        let (mut repeated, mut plotted) = (0, 0);
         let skipped = reader::read::<Record>(paths, |at, entry| {
             let Some(record) = entry.ok().filter(|record| pid.is_none_or(|pid| pid == record.pid)) else {
                 return Ok(());
@@ -232,7 +255,9 @@ impl Summary {
                 return Ok(());
             };
             if index == gathered.len() {
-                gathered.push(Gathered { series: (index < PLOTTED_LIMIT).then(Box::default), ..Gathered::default() });
+                let is_plotted = record.other_heap().is_none() && plotted < PLOTTED_LIMIT;
+                plotted += usize::from(is_plotted);
+                gathered.push(Gathered { series: is_plotted.then(Box::default), ..Gathered::default() });
             }
             gathered[index].add(record);
             longest_pause.add(record, record.pause_max_ns);
@@ -245,9 +270,8 @@ impl Summary {
 
         let gaps = processes.all.iter().flat_map(Process::gaps);
         let missing_records = gaps.fold(0, |sum, (a, b)| (b.sequence - a.sequence - 1).saturating_add(sum));
-        let mut processes: Vec<_> =
-            gathered.into_iter().zip(&processes.all).map(|(g, p)| g.summarise(p, window)).collect();
-        processes.sort_by_key(|process| process.pid);
+        let heaps = gathered.into_iter().zip(&processes.all).map(|(g, p)| (p.other_heap, g.summarise(p, window)));
+        let processes = by_process(heaps.collect());
         let causes = causes.into_iter();
         Ok(Self {
             total: processes.iter().fold(Work::default(), |sum, process| sum.plus(&process.work)).with_rates(),

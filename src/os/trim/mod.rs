@@ -13,6 +13,7 @@ use super::clock::{process_cpu_ns, thread_cpu_ns};
 use super::output::SavedErrno;
 use allocator::Allocator;
 use std::ffi::CStr;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 /// A process is quiet if it has run for less than one part in `QUIET_PARTS` of so long.
@@ -21,7 +22,8 @@ const QUIET_PARTS: u64 = 8;
 /// Too large for a thread's cache in glibc.
 const PROBE_BYTES: usize = 2048;
 
-pub struct Trimmer(Alarm<Trim>);
+/// Any thread may use it. The lock lets one at a time set the alarm.
+pub struct Trimmer(Alarm<Trim>, Mutex<()>);
 
 struct Trim {
     allocator: Allocator,
@@ -38,16 +40,19 @@ struct Trim {
 
 impl Trimmer {
     pub fn new(announce: fn()) -> Self {
-        Self(Alarm::new(Trim {
-            allocator: Allocator::find(),
-            announce,
-            wanted: false.into(),
-            urgent: false.into(),
-            under_way: false.into(),
-            looked_cpu_ns: NEVER.into(),
-            cpu_ns: 0.into(),
-            trims: 0.into(),
-        }))
+        Self(
+            Alarm::new(Trim {
+                allocator: Allocator::find(),
+                announce,
+                wanted: false.into(),
+                urgent: false.into(),
+                under_way: false.into(),
+                looked_cpu_ns: NEVER.into(),
+                cpu_ns: 0.into(),
+                trims: 0.into(),
+            }),
+            Mutex::new(()),
+        )
     }
 
     /// Has a trim done at the next quiet moment, or at once if it is `urgent`. If no thread can be started, there is
@@ -58,6 +63,7 @@ impl Trimmer {
         trim.looked_cpu_ns.store(NEVER, SeqCst);
         trim.urgent.fetch_or(urgent, SeqCst);
         trim.wanted.store(true, SeqCst);
+        let _turn = self.1.lock();
         self.0.set(0);
         worked
     }
@@ -97,9 +103,9 @@ impl Trimmer {
         self.0.resume(!in_child);
     }
 
-    /// CPU time of the requested trims that have finished.
-    pub fn cpu_ns(&self) -> u64 {
-        self.0.task().cpu_ns.load(SeqCst)
+    /// CPU time of the requested trims that have finished since the last call.
+    pub fn take_cpu_ns(&self) -> u64 {
+        self.0.task().cpu_ns.swap(0, SeqCst)
     }
 
     pub fn trims(&self) -> u64 {
@@ -149,11 +155,11 @@ mod tests {
     fn a_request_is_served_and_timed() {
         let trimmer = Trimmer::new(|| {});
         trimmer.trim_now();
-        assert_eq!((trimmer.trims(), trimmer.cpu_ns()), (1, 0));
+        assert_eq!((trimmer.trims(), trimmer.take_cpu_ns()), (1, 0));
         trimmer.request(true);
         trimmer.0.finish();
         assert_eq!(trimmer.trims(), 2);
-        assert!(trimmer.cpu_ns() > 0);
+        assert!(trimmer.take_cpu_ns() > 0);
     }
 
     #[test]

@@ -16,7 +16,7 @@ pub const WORDS_BEFORE_MEMBERS: usize = 0;
 
 forward! { heap_sizes heap_id_for_size }
 
-pub fn world_stopped() {}
+pub fn world_stopped(_: &Ruby) {}
 
 /// `GC.disable`, and the VM's own switch. The fault handler sets it, from any thread.
 static DISABLED: AtomicBool = AtomicBool::new(false);

@@ -1,16 +1,16 @@
-//! Ruby 4.1 at the commits that `build.rs` lists, with one heap for all Ractors. An entry point that only one of them
-//! loads is harmless in the other.
+//! Ruby 4.1 at the commits that `build.rs` lists. An entry point that only one of them loads is harmless in the other.
 
 use std::cell::Cell;
-use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{SHAPE_NUMBER, is_simple_imemo};
 use crate::collector::Collector;
+use crate::host::Host;
 use crate::ruby::forward::forward;
 use crate::ruby::host::Ruby;
 use crate::ruby::layout::{self, SHAPE_SHIFT, subkind};
-use crate::ruby::{Space, vm};
+use crate::ruby::space::MAIN;
+use crate::ruby::{Space, ractors, vm};
 use crate::token::Locked;
 use crate::units::Obj;
 
@@ -43,7 +43,10 @@ const CONSTANT_CACHE: usize = 12;
 const FIELDS: usize = 13;
 pub const FIELDS_IMEMO: Option<usize> = Some(FIELDS);
 
-forward! { size_slot_size max_allocation_size get_vm_context }
+forward! {
+    size_slot_size max_allocation_size get_vm_context zjit_new_obj_fastpath
+    objspace_retire_gc each_objects_foreign each_objects_shareable
+}
 
 #[derive(Default)]
 pub struct State {
@@ -86,13 +89,13 @@ pub unsafe fn imemo_fields(header: usize, shapes: usize) -> Option<usize> {
     (subkind(header) == FIELDS && header & COMPLEX == 0).then(|| unsafe { field_count(header, shapes) })
 }
 
-pub fn world_stopped() {
+pub fn world_stopped(host: &Ruby) {
     // SAFETY: the caller is the Ruby thread that is about to pause.
-    unsafe { vm::shim_note_thread_of_pause() }
+    unsafe { vm::shim_note_thread_of_pause(host.objspace.get()) }
 }
 
-/// The VM copies and moves messages through tables keyed by addresses that it does not pin. With one heap, another
-/// Ractor can be stopped at any allocation in the middle of that, so nothing moves while there is one.
+/// The VM copies and moves messages through tables keyed by addresses that it does not pin. A Ractor can be stopped at
+/// any allocation in the middle of that, so nothing moves in a heap that another one shares.
 pub fn prepare_move(host: &Ruby, _: Obj) -> bool {
     // SAFETY: objects move only in a pause.
     !host.space().collector.local.mutators.are_several(&unsafe { Locked::assume() })
@@ -146,19 +149,24 @@ extern "C" fn rb_gc_impl_handle_weak_references_alive_p(space: &Space, target: O
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_live_object_p(space: &Space, address: usize) -> bool {
     let is_object = |obj| !matches!(layout::kind(obj), vm::RUBY_T_NONE | vm::RUBY_T_MOVED | vm::RUBY_T_ZOMBIE);
-    space.collector.heap.slot_at(address).is_some_and(is_object)
+    let heap = &space.collector.heap;
+    heap.slot_at(address).is_some_and(|obj| (!heap.is_abroad(obj) || heap.exported.has(obj)) && is_object(obj))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_garbage_object_p(space: &Space, value: usize) -> bool {
-    space.heap_object(value).is_some_and(|obj| space.collector.heap.is_garbage(obj))
+    space.heap_object(value).is_some_and(|obj| space.collector.is_dead(obj))
 }
 
 /// True while the VM marks or updates, when it may read any Ractor without its lock. Not while it frees, or it would
 /// leave an object's entry in the table of fields for the collector to purge.
 #[unsafe(no_mangle)]
 extern "C" fn rb_gc_impl_during_global_gc_p(space: &Space) -> bool {
-    space.collector.in_pause() && (space.host().reporter().is_some() || space.host().updating.get())
+    let host = space.host();
+    match host.has_local_heap() {
+        true => host.is_working_globally(),
+        false => space.collector.in_pause() && (host.reporter().is_some() || host.updating.get()),
+    }
 }
 
 /// The VM keeps the parts of a message between Ractors by address, and names them again whenever it marks its roots.
@@ -193,36 +201,49 @@ extern "C" fn rb_gc_impl_gc_rest(space: &Space) {
     space.if_running(Collector::finish_cycles);
 }
 
-/// ZJIT's inline allocation either keeps no count, and `total_allocated_objects` must be exact; or it bumps a cursor in
-/// the heap's own state, which Ractors would share.
+/// Pins are found by marking, before anything moves.
 #[unsafe(no_mangle)]
-extern "C" fn rb_gc_impl_zjit_new_obj_fastpath(_: &Space, _: usize, _: usize, _: usize, _: *mut c_void) -> bool {
-    false
+extern "C" fn rb_gc_impl_register_pinning_obj(_: &Space, _: Obj) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_multi_objspace_p() -> bool {
+    // SAFETY: the main Ractor's space is never absorbed.
+    unsafe { MAIN.load(Relaxed).as_ref() }.is_some_and(|space| space.host().has_local_heap())
 }
 
-/// Defines entry points whose arguments do not matter, and so are left undeclared.
-macro_rules! answers {
-    ($($name:ident -> $type:ty = $answer:expr;)*) => {$(
-        #[unsafe(no_mangle)]
-        extern "C" fn $name() -> $type {
-            $answer
-        }
-    )*};
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_during_postmortem_p(space: &Space) -> bool {
+    space.host().is_retired.get()
 }
 
-answers! {
-    // Pins are found by marking, before anything moves.
-    rb_gc_impl_register_pinning_obj -> () = ();
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_obj_foreign_p(space: &Space, value: usize) -> bool {
+    ractors::tally_is_abroad(space, value)
+}
 
-    // The rest concern a heap for each Ractor. With one heap, nothing is foreign, retired or absorbed.
-    rb_gc_impl_multi_objspace_p -> bool = false;
-    rb_gc_impl_during_postmortem_p -> bool = false;
-    rb_gc_impl_obj_foreign_p -> bool = false;
-    rb_gc_impl_shref_marked_p -> bool = false;
-    rb_gc_impl_heap_page_count -> usize = 0;
-    rb_gc_impl_objspace_retire_gc -> () = ();
-    rb_gc_impl_objspace_absorb -> () = ();
-    rb_gc_impl_obj_became_shareable -> () = ();
-    rb_gc_impl_each_objects_foreign -> () = ();
-    rb_gc_impl_each_objects_shareable -> () = ();
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_shref_marked_p(space: &Space, obj: Obj) -> bool {
+    space.collector.heap.exported.has(obj)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_obj_became_shareable(space: &Space, obj: Obj) {
+    if space.host().has_local_heap() {
+        space.in_barrier(|collector, lock| collector.export(lock, obj));
+    }
+}
+
+/// The VM only adds these up for the default collector to read.
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_heap_page_count(space: &Space) -> usize {
+    space.collector.heap.held_blocks()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rb_gc_impl_objspace_absorb(space: &Space, other: *mut Space) {
+    // SAFETY: it is a space in a box, whose Ractor has ended. The VM forgets it, and absorbing takes it off the roll.
+    unsafe {
+        space.absorb(&*other);
+        drop(Box::from_raw(other));
+    }
 }

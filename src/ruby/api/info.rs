@@ -1,6 +1,7 @@
 //! `GC::Tally.info`.
 
 use crate::config;
+use crate::host::Host;
 use crate::ruby::Space;
 use crate::ruby::layout::Trust;
 use std::ffi::c_char;
@@ -15,6 +16,12 @@ pub extern "C" fn tally_inline_scanning(space: &Space) -> *const c_char {
         Trust::Verified => c"all",
     };
     word.as_ptr()
+}
+
+/// Whether each Ractor has a heap of its own.
+#[unsafe(no_mangle)]
+pub extern "C" fn tally_has_local_heaps(space: &Space) -> bool {
+    space.host().has_local_heap()
 }
 
 /// The static name of a variable that the collector reads, with its length in `len`; or null after the last.

@@ -9,11 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 #[unsafe(no_mangle)]
 pub extern "C" fn tally_counts(space: &Space, whole_process: bool, out: &mut MaybeUninit<Counts>) {
-    out.write(
-        space.locked(|collector, lock| {
-            collector.counts(lock, (!whole_process).then(|| collector.host.current_mutator()))
-        }),
-    );
+    out.write(space.locked(|collector, lock| match whole_process {
+        true => collector.process_counts(lock),
+        false => collector.counts(lock, Some(collector.host.current_mutator())),
+    }));
 }
 
 #[unsafe(no_mangle)]

@@ -8,7 +8,7 @@ use tally::collector::{Collector, Request};
 use tally::host::{Event, Freed, Host, PlainTest, Reporter, Visitor, WeakTable};
 use tally::os::memory::Resident;
 use tally::stats::cycle::Cause;
-use tally::token::{Locked, Safepoint, Stopped};
+use tally::token::{AllStopped, Locked, Safepoint, Stopped};
 use tally::units::{BLOCK_BYTES, Obj};
 
 use super::graph::{Cleanup, Edge, Field, Graph, Hold, Id, Node, State};
@@ -240,6 +240,21 @@ unsafe impl Host for Mock {
         self.stopped.set(true);
         // SAFETY: there is one thread.
         unsafe { Stopped::assume() }
+    }
+
+    /// `heaps` has a host with several.
+    const HAS_LOCAL_HEAPS: bool = false;
+
+    fn stop_all(&self, _: &Safepoint, _: bool, _: &mut dyn FnMut(&AllStopped)) {
+        unreachable!("there is one heap");
+    }
+
+    fn has_local_heap(&self) -> bool {
+        false
+    }
+
+    fn is_shareable(&self, _: Obj) -> bool {
+        false
     }
 
     fn interrupt_allocation(&self, on: bool) {

@@ -4,10 +4,10 @@ mod audit;
 mod graph;
 mod host;
 mod intruder;
-mod ledger;
+pub mod ledger;
 mod random;
 pub mod refusals;
-mod slot;
+pub mod slot;
 mod warnings;
 mod world;
 

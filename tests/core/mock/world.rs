@@ -13,7 +13,7 @@ use tally::host::Event;
 use tally::policy::{Promotion, Start, Tenure};
 use tally::stats::cycle::{Cause, MajorBy};
 use tally::stats::views::{HeapStat, State as Phase};
-use tally::token::{Safepoint, Stopped};
+use tally::token::{AllStopped, Safepoint, Stopped};
 use tally::units::Obj;
 
 use super::graph::{Graph, Hold, Id, Node, Spec, State};
@@ -116,7 +116,9 @@ impl World {
 
     /// Carries on as the child would.
     pub fn fork(&self) {
-        self.gc.after_fork_in_child(&self.gc.before_fork(&self.at));
+        self.gc.before_fork(&self.at);
+        // SAFETY: there is one thread.
+        self.gc.after_fork_in_child(&unsafe { AllStopped::assume() });
         let mut caches = self.caches.borrow_mut();
         *caches = caches.last().copied().into_iter().collect();
     }

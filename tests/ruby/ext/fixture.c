@@ -120,5 +120,6 @@ RUBY_FUNC_EXPORTED void Init_fixture(void)
     define_events(module);
     define_fibers(module);
     define_heap_walk(module);
+    define_ractors(module);
     define_resources(module);
 }

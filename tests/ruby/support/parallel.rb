@@ -32,6 +32,7 @@ module Parallel
     writer.write(Marshal.dump(value))
   end
 
+  def local_heaps? = defined?(GC::Tally) ? GC::Tally.info[:local_heaps] : RUBY_VERSION >= "4.1"
   def ractor_value(ractor) = ractor.respond_to?(:value) ? ractor.value : ractor.take
 
   # 3.4 collects when the first Ractor starts.

@@ -24,6 +24,7 @@ class TallyTest < Minitest::Test
       name = register(title, body)
       define_method(name) do
         needs_tally unless portable
+        skip "qemu ignores a limit on address space" if options[:rlimit_as] && Child.emulated?
         assert_predicate run_body(name, warning, options)[:assertions], :positive?, "the scenario asserted nothing"
       end
     end
@@ -54,6 +55,11 @@ class TallyTest < Minitest::Test
 
   def needs_tally
     skip "needs tally" unless Child.library
+  end
+
+  # Elsewhere Ruby does not read the stack pointer of a fault, and crashes or hangs in these under any collector.
+  def needs_overflow_recovery
+    skip "Ruby recovers from any overflow only on x86-64" unless RUBY_PLATFORM.start_with?("x86_64")
   end
 
   # The block's value, or the class and message of what it raised.

@@ -1,0 +1,64 @@
+//! What the barriers add where a process can have several heaps.
+
+use super::Collector;
+use crate::host::Host;
+use crate::token::Locked;
+use crate::units::Obj;
+
+impl<H: Host> Collector<H> {
+    /// Whether a store needs [`Collector::record_shared_store`]. Where neither object is abroad, the barrier within a
+    /// heap applies as well.
+    #[inline(always)]
+    pub fn store_concerns_peers(&self, parent: Obj, child: Obj) -> bool {
+        self.must_export(parent, child) || self.peers.grey.must_shade(&self.heap, parent, child)
+    }
+
+    #[inline(always)]
+    fn must_export(&self, parent: Obj, child: Obj) -> bool {
+        let heap = &self.heap;
+        (self.host.is_shareable(parent) || heap.is_abroad(parent) || heap.is_abroad(child)) && !heap.exported.has(child)
+    }
+
+    pub fn record_shared_store(&self, lock: &Locked, parent: Obj, child: Obj) {
+        // Freeing one dead object can store into another.
+        if self.in_pause() {
+            return;
+        }
+        if self.must_export(parent, child) {
+            self.export(lock, child);
+        }
+        if self.peers.grey.must_shade(&self.heap, parent, child) {
+            self.peers.grey.shade(&self.heap, child);
+        }
+    }
+
+    /// Other heaps may refer to `obj` from now on.
+    #[inline]
+    pub fn export(&self, lock: &Locked, obj: Obj) {
+        match self.heap.is_abroad(obj) {
+            true if self.heap.exported.has(obj) => {}
+            true => self.peers.grey.want(obj),
+            false => self.tracer().export(lock, obj),
+        }
+    }
+
+    /// Whether stores into `obj` that have no barrier need [`Collector::record_unseen_stores`].
+    #[inline(always)]
+    pub fn unseen_stores_concern_peers(&self, obj: Obj) -> bool {
+        H::HAS_LOCAL_HEAPS && self.peers.grey.is_marking() && self.heap.reached.has(obj)
+    }
+
+    /// Anything may have been stored in `obj`, or may be from now on.
+    pub fn record_unseen_stores(&self, obj: Obj) {
+        if !self.in_pause() {
+            self.peers.grey.shade(&self.heap, obj);
+        }
+    }
+
+    /// Whether `obj`, which may be any heap's, is dead and has not been freed.
+    #[inline]
+    pub fn is_dead(&self, obj: Obj) -> bool {
+        let is_condemned = H::HAS_LOCAL_HEAPS && self.heap.has_peers.get() && self.peers.grey.condemned.has(obj);
+        is_condemned || (!self.heap.is_abroad(obj) && self.heap.is_garbage(obj))
+    }
+}

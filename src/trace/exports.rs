@@ -1,0 +1,84 @@
+//! Lets a heap be collected with no word from the others.
+//!
+//! An object is *exported* once another heap may refer to it: when it is shareable, or has been stored across heaps or in
+//! a shareable object. It stays so until it dies. While a heap has peers, its exported objects are roots of its own
+//! collections, which follow no edge that leads abroad. A young one is logged, and a major shades the old ones.
+
+use super::Tracer;
+use crate::token::{Locked, Stopped};
+use crate::units::{BlockId, Obj, WORDS, bits};
+
+impl Tracer<'_> {
+    /// `obj` is this heap's. If it is dead, nothing happens.
+    #[inline]
+    pub fn export(self, _: &Locked, obj: Obj) {
+        let heap = self.heap;
+        if !heap.occupied.has(obj) || heap.is_garbage(obj) || !heap.exported.insert(obj) || !heap.has_peers.get() {
+            return;
+        }
+        heap.total_exported_bytes.update(|bytes| bytes + heap.slot_size(obj) as u64);
+        if !heap.old.has(obj) {
+            self.remembered.logged.insert(obj);
+        } else if self.grey.is_marking() {
+            self.shade(obj);
+        }
+    }
+
+    /// The process is about to have a second heap. No collection is open.
+    pub fn expect_peers(self, _: &Locked) {
+        self.heap.has_peers.set(true);
+        self.log_young_exports();
+    }
+
+    /// No other heap is left, and no major is marking. Edges to exported objects have made no bridges, so any old object
+    /// may be one.
+    pub fn forget_peers(self, _: &Stopped) {
+        let Self { heap, .. } = self;
+        heap.has_peers.set(false);
+        for id in heap.blocks_in_use() {
+            heap.ranks.bridge.of(id).iter().zip(heap.old.of(id)).for_each(|(bridges, old)| bridges.add(old.get()));
+        }
+    }
+
+    pub(super) fn log_young_exports(self) {
+        self.heap.retain_young_blocks(|id| {
+            self.log_exports(id);
+            true
+        });
+    }
+
+    fn log_exports(self, id: BlockId) {
+        let heap = self.heap;
+        heap.objects(id, &heap.exported).filter(|&obj| !heap.old.has(obj)).for_each(|obj| {
+            self.remembered.logged.insert(obj);
+        });
+    }
+
+    pub(super) fn shade_exports(self, id: BlockId) {
+        let (heap, class) = (self.heap, self.heap.class_of(id));
+        for word in 0..WORDS {
+            let old = heap.exported.of(id)[word].get() & heap.old.of(id)[word].get();
+            bits(old & !heap.marked.of(id)[word].get()).for_each(|bit| self.shade(class.slot(id, word, bit)));
+        }
+    }
+
+    /// Lets other heaps have this one's released blocks. No major is marking.
+    pub fn give_up_released(self, _: &Locked) {
+        let Self { heap, remembered, grey, .. } = self;
+        if heap.has_released_blocks() {
+            remembered.stores.forget(heap);
+            remembered.sets().into_iter().chain([&grey.anchors]).for_each(|set| set.tidy(heap));
+            heap.give_up_released();
+        }
+    }
+
+    /// Takes over all of the objects of `other`, which has no garbage, and which nothing else is using.
+    pub fn absorb(self, world: &Stopped, other: Tracer) {
+        other.abandon_major(world);
+        other.remembered.stacks.retain(other.heap, |_| false);
+        other.remembered.stores.forget(other.heap);
+        other.remembered.sets().iter().for_each(|set| set.clear(other.heap));
+        self.heap.annex(other.heap, |id| self.log_exports(id));
+        other.grey.anchors.drain(self.heap, |obj| self.anchor(world, obj));
+    }
+}

@@ -1,0 +1,151 @@
+//! A heap for each mutator, on real threads, against plain reachability.
+
+mod host;
+mod mutator;
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc::channel;
+
+use proptest::prelude::*;
+
+use crate::mock::cases;
+use host::{Ref, set_field};
+use mutator::{Mutator, at};
+
+proptest! {
+    #![proptest_config(ProptestConfig { max_shrink_iters: 0, ..cases(32) })]
+
+    #[test]
+    fn random_mutators_lose_nothing_and_keep_nothing(seed: u64, verify: bool) {
+        let first = Mutator::first(verify);
+        first.wander(seed, 3000, 2);
+        first.check_exact();
+        prop_assert!(!first.gc().heap.has_peers.get());
+    }
+}
+
+/// The second takes turns on this thread, so neither collects unless it is told to.
+fn pair() -> (Mutator, Mutator) {
+    let first = Mutator::first(true);
+    let second = first.beside();
+    [&first, &second].iter().for_each(|it| it.gc().host.forbidden.set(true));
+    (first, second)
+}
+
+/// A rooted list that takes many slices to mark. Returns its head, which is scanned first, and its tail.
+fn long_list(mutator: &Mutator, root: usize) -> (Ref, Ref) {
+    let tail = mutator.make(root, 0, false);
+    let head = (0..2000).fold(tail, |next, _| {
+        let link = mutator.make(root, 0, false);
+        mutator.store(link, 0, Some(next));
+        link
+    });
+    (0..4).for_each(|_| mutator.minor());
+    (head, tail)
+}
+
+#[test]
+fn a_heap_collects_while_another_mutator_runs_and_cannot_be_stopped() {
+    let (first, (started, has_started), (finish, may_finish)) = (Mutator::first(false), channel(), channel());
+    let child = first.spawn(move |_| {
+        started.send(()).unwrap();
+        may_finish.recv().unwrap()
+    });
+    has_started.recv().unwrap();
+    let garbage = first.make(0, 0, false);
+    (0..10_000).for_each(|_| _ = first.make(0, 2, false));
+    first.local_major();
+    assert!(first.is_freed(garbage) && first.gc().counts(&at(), None).minor > 5);
+    assert_eq!(first.process().stops.load(SeqCst), 0);
+    finish.send(()).unwrap();
+    first.absorb(first.join(child), 0);
+    first.check_exact();
+}
+
+#[test]
+fn only_a_global_major_frees_what_another_heap_may_hold() {
+    let (first, second) = pair();
+    let (board, note) = (first.make(0, 0, true), second.make(0, 0, false));
+    let ink = second.make(1, 0, false);
+    second.store(note, 0, Some(ink));
+    second.store(board, 0, Some(note));
+    (0..2).for_each(|index| second.set_root(index, None));
+    for dropped in [false, true] {
+        first.set_root(0, Some(board).filter(|_| !dropped));
+        [&first, &second].iter().for_each(|it| (0..3).for_each(|_| (it.minor(), it.local_major()).0));
+        assert_eq!([board, note, ink].map(|it| first.is_freed(it)), [false; 3]);
+        first.full();
+        assert_eq!([board, note, ink].map(|it| first.is_freed(it)), [dropped; 3]);
+    }
+}
+
+#[test]
+fn a_store_between_slices_is_seen() {
+    let (first, second) = pair();
+    let ((head, tail), hidden) = (long_list(&second, 0), first.make(0, 0, true));
+    second.store(tail, 1, Some(hidden));
+    first.set_root(0, None);
+    first.gc().step_globally(&at());
+    assert!(first.gc().heap.reached.has(head.obj) && !first.gc().heap.reached.has(tail.obj));
+    second.store(head, 1, Some(hidden));
+    second.store(tail, 1, None);
+    first.finish_global();
+    assert!(!first.is_freed(hidden) && first.process().stops.load(SeqCst) > 2);
+}
+
+#[test]
+fn a_new_object_needs_no_barrier_between_slices() {
+    let (first, second) = pair();
+    let ((_, tail), hidden) = (long_list(&second, 0), second.make(1, 0, false));
+    second.store(tail, 1, Some(hidden));
+    let new = second.make(1, 0, false);
+    first.gc().step_globally(&at());
+    first.gc().step_globally(&at());
+    set_field(new.obj, 0, Some(hidden));
+    second.store(tail, 1, None);
+    first.finish_global();
+    assert!(!first.is_freed(hidden));
+}
+
+#[test]
+fn a_listed_object_that_has_died_costs_no_object_in_its_place_its_mark() {
+    let (first, second) = pair();
+    first.gc().heap.quarantines.set(false);
+    long_list(&second, 0);
+    first.gc().step_globally(&at());
+    let holder = first.make(0, 2, false);
+    first.gc().record_unseen_stores(holder.obj);
+    let dead =
+        (0..800).map(|_| first.make(1, 0, false)).inspect(|&it| first.store(holder, 0, Some(it))).last().unwrap();
+    first.store(holder, 0, None);
+    first.set_root(1, None);
+    first.local_major();
+    let new = (0..800).map(|_| first.make(1, 1, false)).inspect(|&it| {
+        first.store(it, 0, first.load(holder, 1));
+        first.store(holder, 1, Some(it));
+    });
+    assert_eq!(new.last().unwrap().obj.block(), dead.obj.block());
+    (0..4).for_each(|_| first.minor());
+    first.finish_global();
+    first.check_exact();
+}
+
+#[test]
+fn ended_mutators_bring_on_a_global_major_and_their_blocks_are_used_again() {
+    let first = Mutator::first(false);
+    let _keeps_it_from_being_alone = first.beside();
+    for _ in 0..1000 {
+        let ended = first.join(first.spawn(|child| _ = child.make(0, 0, true)));
+        first.absorb(ended, 0);
+    }
+    assert!(first.gc().process_counts(&at()).global_major >= 3);
+    assert!(first.gc().heap.arena.extent() < 400, "{} blocks", first.gc().heap.arena.extent());
+}
+
+#[test]
+#[should_panic(expected = "belongs to another heap, and is not shareable")]
+fn the_verifier_names_an_unshareable_object_that_another_heap_reaches() {
+    let (first, second) = pair();
+    set_field(first.make(0, 0, false).obj, 0, Some(second.make(0, 0, false)));
+    first.full();
+}

@@ -1,0 +1,224 @@
+# frozen_string_literal: true
+
+require "json"
+require_relative "support/tally_test"
+
+# A heap for each Ractor, where Ruby allows it.
+class LocalHeapsTest < TallyTest
+  Secret = Class.new
+
+  def self.scenario(title, **, &body)
+    super(title, **) do
+      skip "Ractors share one heap on this Ruby" unless local_heaps?
+      instance_exec(&body)
+    end
+  end
+
+  # Makes shareable garbage until a global major has ended.
+  def until_global
+    goal = GC.stat(:global_gc_count, scope: :global) + 1
+    churn_until("a global major") do
+      Ractor.make_shareable(Array.new(100) { [_1] }) && GC.stat(:global_gc_count, scope: :global) >= goal
+    end
+  end
+
+  scenario "one Ractor runs through another's minors without a stop" do
+    GC.config(rgengc_allow_full_mark: false)
+    work = lambda do
+      goal = GC.stat(:minor_gc_count) + 20
+      churn_until("20 minors") { GC.stat(:minor_gc_count) >= goal }
+      Fixture.spinning?.tap { Fixture.release_spinner }
+    end
+    spinner = Ractor.new { Ractor.receive && Fixture.spin }
+    # Ruby itself stops all Ractors for some first calls.
+    work.call
+    spinner << :go
+    Thread.pass until Fixture.spinning?
+    assert work.call
+    spinner.join
+  end
+
+  scenario "four Ractors' statistics differ as their work does" do
+    stats = [1, 2, 4, 8].map do |share|
+      Ractor.new(share) do |own|
+        kept = Array.new(own * 20_000) { Object.new }
+        Heap.churn(own * 400_000)
+        3.times { Heap.minor }
+        GC.stat(scope: :ractor).merge(kept: kept.size)
+      end
+    end.map(&:value)
+    stats.zip([1, 2, 4, 8]) do |stat, share|
+      assert_empty broken_in_stat(stat)
+      assert_in_delta share * 420_000, stat[:total_allocated_objects], 5000
+      assert_in_delta stat[:kept], stat[:old_objects], 5000
+    end
+    %i[minor_gc_count heap_allocated_pages total_freed_objects].each do |key|
+      assert_equal stats.map { _1[key] }.sort.uniq, stats.map { _1[key] }, key
+    end
+    assert_operator GC.stat(:count, scope: :global), :>=, stats.sum { _1[:count] }
+  end
+
+  scenario "a global major is sliced, and keeps what moves between Ractors meanwhile", env: SLICED do
+    shared = Ractor.make_shareable(ballast(100_000))
+    port = Ractor::Port.new
+    echo = Ractor.new(port) do |back|
+      held = []
+      while (message = Ractor.receive)
+        held << message
+        back << held.shift if held.size > 20
+      end
+    end
+    20.times { |i| echo << Ractor.make_shareable([i.to_s]) }
+    slices = rise(-> { counter(:major_slices) }) do
+      (20..).each do |i|
+        echo << Ractor.make_shareable([i.to_s, Array.new(500) { [_1] }])
+        assert_equal (i - 20).to_s, port.receive.first
+        break if GC.stat(:global_gc_count, scope: :global) >= 2
+      end
+    end
+    assert_operator slices, :>, 100
+    assert ballast_intact?(shared)
+  end
+
+  scenario "shareable garbage is freed without being asked" do
+    Ractor.new { Ractor.receive }
+    weak = ObjectSpace::WeakMap.new
+    aside { 1000.times { |i| weak[i] = Ractor.make_shareable([i]) } }
+    3.times { minor }
+    assert_equal 1000, weak.size
+    2.times { until_global }
+    assert_operator weak.size, :<, 10
+  end
+
+  scenario "a global major may free what a suspended fiber was last passed", env: { TALLY_VERIFY: "1" } do
+    Ractor.new { Ractor.receive }
+    fibers = Array.new(20) { Fiber.new { loop { Fiber.yield && nil } }.tap(&:resume) }
+    4.times { minor }
+    fibers.each { |fiber| fiber.resume(+"passed") }
+    minor
+    GC.start
+    minor
+    assert fibers.all?(&:alive?)
+  end
+
+  scenario "finished Ractors' heaps are reclaimed without being asked" do
+    batch = -> { 2000.times { Ractor.new { Array.new(100) { |i| "item #{i}" } }.join } }
+    batch.call
+    assert_operator rise(-> { rss }) { 3.times { batch.call } }, :<, 24 * MB
+    assert_predicate GC.stat(:global_gc_count, scope: :global), :positive?
+  end
+
+  scenario "a result outlives its Ractor, in any phase of the heap that takes it", env: SLICED.merge(TALLY_VERIFY: "1") do
+    heap = ballast(20_000)
+    results = [-> {}, -> { start_major }, -> { start_sweep }].map do |phase|
+      ractor = Ractor.new { Heap.ballast(2000) }.join
+      GC.start
+      phase.call
+      ractor.value.tap { churn }
+    end
+    settle
+    assert(results.push(heap).all? { ballast_intact?(_1) })
+    assert_ledger
+  end
+
+  portable "a finalizer runs in its own Ractor, whichever collects" do
+    port = Ractor::Port.new
+    owner = Ractor.new(port) do |back|
+      ran = []
+      finalizer = proc { ran << Ractor.current }
+      Heap.aside { 100.times { ObjectSpace.define_finalizer(Object.new, finalizer) } }
+      back << :ready
+      Ractor.receive
+      GC.start
+      ran.uniq
+    end
+    port.receive
+    GC.start
+    assert_equal [owner], owner.send(:go).value
+  end
+
+  portable "a finalizer cannot be set on another Ractor's object" do
+    answers = Ractor.new(Class.new) do |other|
+      [-> { ObjectSpace.define_finalizer(other, proc {}) }, -> { ObjectSpace.undefine_finalizer(other) }].map do |change|
+        change.call
+      rescue StandardError => e
+        e.class
+      end
+    end
+    assert_equal [Ractor::IsolationError] * 2, answers.value
+  end
+
+  portable "each_object shows another Ractor's shareable objects, and no others" do
+    port = Ractor::Port.new
+    Ractor.new(port) { |back| [Secret.new, Ractor.make_shareable(Secret.new)].tap { back.send(:ready) && Ractor.receive } }
+    port.receive
+    assert_equal [true], ObjectSpace.each_object(Secret).map(&:frozen?)
+  end
+
+  portable "GC.disable is held by each Ractor, and given up when it ends" do
+    port = Ractor::Port.new
+    holder = Ractor.new(port) { |back| back.send(GC.disable) && Ractor.receive }
+    refute port.receive
+    refute GC.enable
+    assert_equal 0, rise(-> { GC.count }) { churn(500_000) }
+    holder.send(:end).value
+    assert_predicate rise(-> { GC.count }) { churn(500_000) }, :positive?
+  end
+
+  { "at once" => true, "later" => false }.each do |name, immediate|
+    scenario "free functions that are not thread-safe and run #{name} never overlap" do
+      Array.new(4) do
+        Ractor.new(immediate) { |now| 40.times { 200.times { Fixture.with_unsafe_free(now) } && Heap.minor } }
+      end.each(&:join)
+      assert_operator Fixture.unsafe_frees[:freed], :>, 30_000
+      assert_equal 0, Fixture.unsafe_frees[:overlaps]
+    end
+  end
+
+  scenario "a Ractor compacts its own heap while another runs", env: { TALLY_TORTURE: "1,move" } do
+    heap = ballast(20_000)
+    shared = Ractor.make_shareable(ballast(2000))
+    reader = Ractor.new(shared) { |rows| Ractor.receive && Heap.ballast_intact?(rows) }
+    assert_operator GC.compact[:moved].values.sum, :>, 10_000
+    assert reader.send(:go).value
+    assert ballast_intact?(heap)
+  end
+
+  scenario "a forked child keeps what is in the other Ractors' heaps", env: { TALLY_VERIFY: "1" } do
+    shared = Ractor.make_shareable(ballast(2000))
+    Ractor.new { loop { Heap.churn } }
+    assert(in_fork { until_global || GC.start || ballast_intact?(shared) })
+  end
+
+  scenario "each record says whose heap it describes, and reconciles", env: { TALLY_LOG: "$DIR/log" } do
+    Array.new(2) { Ractor.new { Heap.churn(200_000) || GC.start || Heap.minor } }.each(&:value)
+    GC.start
+    by_heap = File.foreach("log").map { JSON.parse(_1, symbolize_names: true) }.group_by { _1[:heap] }
+    assert_equal [1, 2, 3], by_heap.keys.sort
+    by_heap.each do |heap, records|
+      assert_equal Array(0...records.size), records.map { _1[:sequence] }
+      assert_empty(records.flat_map { broken_in_record(_1) })
+      assert(records.all? { _1[:ractor] == heap || _1[:global] })
+    end
+  end
+
+  %w[TALLY_SAFE TALLY_PROFILE].each do |variable|
+    define_method("test_Ractors_share_one_heap_under_#{variable}") do
+      needs_tally
+      child = Child.run("-W0", "-e", "p GC::Tally.info[:local_heaps], Ractor.new { GC.start }.class", env: { variable => "on" })
+      assert_equal "false\nRactor\n", child.stdout, child
+    end
+  end
+
+  def test_ZJIT_counts_what_it_allocates_inline # rubocop:disable Naming/MethodName
+    script = <<~RUBY
+      def make = [Object.new, [1, 2]]
+      def count = GC.stat(:total_allocated_objects).then { |before| 100_000.times { make }; GC.stat(:total_allocated_objects) - before }
+      count
+      p count, Ractor.new { count; count }.value
+    RUBY
+    skip "this Ruby has no ZJIT" unless defined?(RubyVM::ZJIT)
+    child = Child.run("-W0", "--zjit", "--zjit-call-threshold=2", "-e", script)
+    assert_equal [300_000] * 2, child.stdout.split.map { _1.to_i.floor(-2) }, child
+  end
+end

@@ -18,7 +18,7 @@ do not keep a list of finalizers alive:
   tests: "objects_test.rb finalizers_run_once"
 do not count an allocation from a run:
   file: ruby-shim/allocation.c
-  from: "__atomic_store_n(&run->left, run->left - 1, __ATOMIC_RELAXED);"
+  from: "__atomic_store_n(&run->taken, run->taken + 1, __ATOMIC_RELAXED);"
   to: ""
   tests: "stat_test.rb allocated_objects_are_exact"
 give a copy no finalizers:

@@ -222,12 +222,12 @@ let drift lengthen a runway:
   to: "malloc"
   tests: "bounds::drift"
 use a foreign chunk:
-  file: src/heap/arena.rs
+  file: src/heap/land.rs
   from: "(self.extent()..).find(|&index| !self.is_foreign(index))?"
   to: "self.extent()"
   tests: "neighbours::"
 unmap a foreign chunk:
-  file: src/heap/arena.rs
+  file: src/heap/land.rs
   from: "filter(|&index| self.is_foreign(index));"
   to: "filter(|_| false);"
   tests: "neighbours::"
@@ -418,11 +418,36 @@ give room to what survives one minor whenever it comes:
   tests: "policy::nursery"
 recycle a buffer that is too small:
   file: src/alloc/recycler.rs
-  from: "self.list_for[bytes.div_ceil(WORD)].load(Relaxed));\n        let list"
-  to: "self.list_for[bytes / WORD].load(Relaxed));\n        let list"
+  from: "shelves.list_for[bytes.div_ceil(WORD)].load(Relaxed));\n        let list"
+  to: "shelves.list_for[bytes / WORD].load(Relaxed));\n        let list"
   tests: "recycling::"
 keep recycled buffers that nobody asks for:
   file: src/alloc/recycler.rs
   from: ".min(2 * hits) + misses"
   to: ".max(hits) + misses"
   tests: "recycling::"
+export nothing that is stored across heaps:
+  file: src/collector/sharing.rs
+  from: "self.export(lock, child);"
+  to: "let _ = lock;"
+  tests: "heaps::"
+drop the barrier for a global major:
+  file: src/collector/sharing.rs
+  from: "self.peers.grey.shade(&self.heap, child);"
+  to: ""
+  tests: "heaps::"
+do not rescan new objects in a global major:
+  file: src/trace/global.rs
+  from: "if is_new || heap.unprotected.has(obj)"
+  to: "if (is_new && false) || heap.unprotected.has(obj)"
+  tests: "heaps::"
+trust a listed object whose block has changed its size:
+  file: src/trace/global.rs
+  from: " && self.heap.slot_at(obj.address()).is_some()"
+  to: ""
+  tests: "heaps::"
+stop scanning bridges at a foreign chunk:
+  file: src/trace/major.rs
+  from: "heap.arena.next_block(next)"
+  to: "heap.arena.block(next)"
+  tests: "neighbours::"

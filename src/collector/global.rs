@@ -138,7 +138,7 @@ impl<H: Host> Collector<H> {
             let stop_ns = self.host.now_ns() - asked_ns;
             if schedule.is_sweeping() {
                 self.pause_since(at, PauseKind::Sweep, asked_ns, |pause| {
-                    _ = pause.sweep_all_heaps(everyone, pause.global_budget(stop_ns, 0))
+                    pause.sweep_all_heaps(everyone, pause.global_budget(stop_ns, 0))
                 });
             } else {
                 self.pause_since(at, PauseKind::Slice, asked_ns, |pause| pause.mark_all_heaps(everyone, stop_ns));

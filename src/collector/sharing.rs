@@ -13,10 +13,24 @@ impl<H: Host> Collector<H> {
         self.must_export(parent, child) || self.peers.grey.must_shade(&self.heap, parent, child)
     }
 
+    /// A quick test that rules out [`Collector::store_concerns_peers`], and that either object is abroad.
+    #[inline(always)]
+    pub fn store_is_private(&self, parent: Obj, child: Obj) -> bool {
+        let is_own = |obj: Obj| self.heap.arena.owns(obj.block());
+        !self.host.is_shareable(parent) && is_own(parent) && is_own(child) && !self.peers.grey.is_marking()
+    }
+
     #[inline(always)]
     fn must_export(&self, parent: Obj, child: Obj) -> bool {
         let heap = &self.heap;
         (self.host.is_shareable(parent) || heap.is_abroad(parent) || heap.is_abroad(child)) && !heap.exported.has(child)
+    }
+
+    /// The part of [`Collector::record_shared_store`] that touches only this heap.
+    pub fn export_own_child(&self, lock: &Locked, parent: Obj, child: Obj) {
+        if !self.in_pause() && !self.heap.is_abroad(child) && self.must_export(parent, child) {
+            self.tracer().export(lock, child);
+        }
     }
 
     pub fn record_shared_store(&self, lock: &Locked, parent: Obj, child: Obj) {

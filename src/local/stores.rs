@@ -34,6 +34,9 @@ impl Stores {
         let was_cut_short = self.ended.replace(begun) != begun;
         if was_cut_short {
             heap.blocks_in_use().flat_map(|id| heap.objects(id, &heap.old)).for_each(|obj| tracer.remember(world, obj));
+            if heap.has_peers.get() {
+                tracer.log_young_exports();
+            }
         }
         was_cut_short
     }

@@ -181,26 +181,38 @@ extern "C" fn rb_gc_impl_writebarrier(space: &Space, parent: Obj, child: usize) 
     }
 }
 
+/// It calls nothing that returns here, so that the usual store, within one heap, saves no registers.
 #[inline(never)]
 extern "C" fn store_among_heaps(space: &Space, parent: Obj, child: usize) {
-    let (collector, heap) = (&space.collector, &space.collector.heap);
     let Some(obj) = space.heap_object(child) else { return };
-    if space.host().has_local_heap() && collector.store_concerns_peers(parent, obj) {
-        collector.local.stores.begin();
-        record_shared_store(space, parent, obj);
-    }
-    if heap.old.has(parent) && !heap.is_abroad(parent) && !heap.is_abroad(obj) {
+    if !space.collector.store_is_private(parent, obj) {
+        store_beyond_heap(space, parent, obj);
+    } else if space.collector.heap.old.has(parent) {
         store_into_old(space, parent, child);
     }
 }
 
-/// It may take a lock of the collector's, which a stack overflow must not leave held.
+#[inline(never)]
+extern "C" fn store_beyond_heap(space: &Space, parent: Obj, child: Obj) {
+    let (collector, heap) = (&space.collector, &space.collector.heap);
+    if space.host().has_local_heap() && collector.store_concerns_peers(parent, child) {
+        collector.local.stores.begin();
+        record_shared_store(space, parent, child);
+    }
+    if heap.old.has(parent) && !heap.is_abroad(parent) && !heap.is_abroad(child) {
+        store_into_old(space, parent, child.address());
+    }
+}
+
+/// The rest may take a lock of the collector's, so it first claims stack. An export that nothing could make good must
+/// not wait for that.
 #[inline(never)]
 extern "C" fn record_shared_store(space: &Space, parent: Obj, child: Obj) {
-    space.locked(|collector, lock| {
-        collector.record_shared_store(lock, parent, child);
-        collector.local.stores.end(lock);
-    });
+    space.in_barrier(|collector, lock| collector.export_own_child(lock, parent, child));
+    if space.collector.store_concerns_peers(parent, child) {
+        space.locked(|collector, lock| collector.record_shared_store(lock, parent, child));
+    }
+    space.in_barrier(|collector, lock| collector.local.stores.end(lock));
 }
 
 #[inline(always)]

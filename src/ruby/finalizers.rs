@@ -95,6 +95,16 @@ impl Space {
         Some(list)
     }
 
+    /// Where both have an entry for one address, that of the heap which no longer has the slot is stale.
+    pub(super) fn drop_clashing_finalizers(&self, lock: &Locked, other: &Self) {
+        let is_here = |obj: &Obj| self.finalizers.table.borrow().contains_key(obj);
+        let find_clash = || other.finalizers.table.borrow().keys().copied().find(is_here);
+        while let Some(obj) = find_clash() {
+            let stale = if other.collector.heap.slot_at(obj.address()).is_some() { self } else { other };
+            stale.take_finalizers(lock, obj);
+        }
+    }
+
     /// Frees the objects that `wanted` chooses, dead or alive. No collection follows.
     pub(super) fn free_at_exit(&self, wanted: impl Fn(Obj) -> bool) {
         let heap = &self.collector.heap;

@@ -353,7 +353,7 @@ unsafe impl Host for Ruby {
     }
 
     /// Ractors and their ports are data. For any other kind, a global collection would have to find the fields that the
-    /// VM keeps in a table. Other Ractors change a shareable object only under the VM lock.
+    /// VM keeps in a table. The VM lock excludes most changes to a shareable object; docs/compatibility.md has the rest.
     #[inline]
     fn scan(&self, obj: Obj, reporter: &dyn Reporter) {
         let scan = || self.reporting(reporter, || abi::scan(self, obj));

@@ -43,6 +43,7 @@ impl Space {
     #[allow(dead_code, reason = "only one version needs it")]
     pub(super) fn absorb(&self, other: &Self) {
         self.on_request(|collector, at| {
+            self.drop_clashing_finalizers(at, other);
             collector.absorb(at, &other.collector);
             if self.finalizers.absorb(&other.finalizers) {
                 // SAFETY: this is the caller's own heap, and scheduling only sets flags.

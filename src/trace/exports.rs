@@ -40,7 +40,7 @@ impl Tracer<'_> {
         }
     }
 
-    pub(super) fn log_young_exports(self) {
+    pub fn log_young_exports(self) {
         self.heap.retain_young_blocks(|id| {
             self.log_exports(id);
             true

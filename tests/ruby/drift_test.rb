@@ -61,7 +61,7 @@ class DriftTest < TallyTest
       assert_operator peak_rss, :>, goal + (40 * MB)
       GC.start
       # Release is paced by the clock.
-      1000.times { rss <= goal ? break : churn(2000) || sleep(0.01) }
+      1000.times { rss <= goal ? break : work_lightly }
       assert_operator rss, :<=, goal
     end
   end

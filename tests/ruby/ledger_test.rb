@@ -8,7 +8,7 @@ class LedgerTest < TallyTest
     tally_ledger pid sequence start_sequence ractor kind global cause major_by uptime_ns unix_time_ns end_uptime_ns
     cpu_ns wall_ns pauses pause_total_ns pause_max_ns malloc_allocated malloc_freed promoted rss total_time_ns
     outside_time_ns mark_start mark_end sweep_end compact_start compact_end high low
-    forced pause_max_cpu_ns pause_target_ns malloc_young memory_limit limited_time_ns stacks_scanned threads
+    heap forced pause_max_cpu_ns pause_target_ns malloc_young memory_limit limited_time_ns stacks_scanned threads
     partial
   ].freeze
   COLUMNS = %i[capacity reserve used free allocated reclaimed live garbage pending].freeze

@@ -7,10 +7,10 @@ require_relative "support/tally_test"
 class LocalHeapsTest < TallyTest
   Secret = Class.new
 
-  def self.scenario(title, **, &body)
+  def self.scenario(title, **, &body) # rubocop:disable Naming/BlockForwarding
     super(title, **) do
       skip "Ractors share one heap on this Ruby" unless local_heaps?
-      instance_exec(&body)
+      instance_exec(&body) # rubocop:disable Naming/BlockForwarding
     end
   end
 
@@ -80,6 +80,21 @@ class LocalHeapsTest < TallyTest
     assert ballast_intact?(shared)
   end
 
+  scenario "a weak map may die, and its slot be used again, while a global major marks", env: SLICED do
+    Ractor.new { Ractor.receive }
+    maps = Array.new(50)
+    others = Array.new(20_000)
+    goal = GC.stat(:global_gc_count, scope: :global) + 10
+    (0..).each do |i|
+      GC.start(immediate_mark: false) if (i % 20_000).zero?
+      maps[i % maps.size] = ObjectSpace::WeakMap.new.tap { _1[Object.new] = Object.new }
+      others[i % others.size] = "x" * (i % 150)
+      break if GC.stat(:global_gc_count, scope: :global) >= goal
+    end
+    GC.start
+    assert_operator maps.sum(&:size), :<, 10
+  end
+
   scenario "shareable garbage is freed without being asked" do
     Ractor.new { Ractor.receive }
     weak = ObjectSpace::WeakMap.new
@@ -108,7 +123,8 @@ class LocalHeapsTest < TallyTest
     assert_predicate GC.stat(:global_gc_count, scope: :global), :positive?
   end
 
-  scenario "a result outlives its Ractor, in any phase of the heap that takes it", env: SLICED.merge(TALLY_VERIFY: "1") do
+  scenario "a result outlives its Ractor, in any phase of the heap that takes it",
+           env: SLICED.merge(TALLY_VERIFY: "1") do
     heap = ballast(20_000)
     results = [-> {}, -> { start_major }, -> { start_sweep }].map do |phase|
       ractor = Ractor.new { Heap.ballast(2000) }.join
@@ -139,7 +155,8 @@ class LocalHeapsTest < TallyTest
 
   portable "a finalizer cannot be set on another Ractor's object" do
     answers = Ractor.new(Class.new) do |other|
-      [-> { ObjectSpace.define_finalizer(other, proc {}) }, -> { ObjectSpace.undefine_finalizer(other) }].map do |change|
+      [-> { ObjectSpace.define_finalizer(other, proc {}) },
+       -> { ObjectSpace.undefine_finalizer(other) }].map do |change|
         change.call
       rescue StandardError => e
         e.class
@@ -150,7 +167,9 @@ class LocalHeapsTest < TallyTest
 
   portable "each_object shows another Ractor's shareable objects, and no others" do
     port = Ractor::Port.new
-    Ractor.new(port) { |back| [Secret.new, Ractor.make_shareable(Secret.new)].tap { back.send(:ready) && Ractor.receive } }
+    Ractor.new(port) do |back|
+      [Secret.new, Ractor.make_shareable(Secret.new)].tap { back.send(:ready) && Ractor.receive }
+    end
     port.receive
     assert_equal [true], ObjectSpace.each_object(Secret).map(&:frozen?)
   end
@@ -205,7 +224,8 @@ class LocalHeapsTest < TallyTest
   %w[TALLY_SAFE TALLY_PROFILE].each do |variable|
     define_method("test_Ractors_share_one_heap_under_#{variable}") do
       needs_tally
-      child = Child.run("-W0", "-e", "p GC::Tally.info[:local_heaps], Ractor.new { GC.start }.class", env: { variable => "on" })
+      child = Child.run("-W0", "-e", "p GC::Tally.info[:local_heaps], Ractor.new { GC.start }.class",
+                        env: { variable => "on" })
       assert_equal "false\nRactor\n", child.stdout, child
     end
   end

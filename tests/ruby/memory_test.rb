@@ -8,7 +8,7 @@ class MemoryTest < TallyTest
   COUNTS = { slots: 1_000_000, buffers: 80_000 }.freeze
 
   # Release is paced by the clock, so the work has pauses, and is given three times the ten seconds that it should need.
-  def work_lightly_until = 3000.times { yield ? break : churn(2000) || sleep(0.01) }
+  def work_lightly_until = 3000.times { yield ? break : work_lightly }
 
   # Spikes, keeps one object in `one_in`, and does light work until that share of the growth has been returned.
   def assert_returns(share, kind, one_in: nil)
@@ -45,7 +45,7 @@ class MemoryTest < TallyTest
   def huge_pages_are_off? = File.read("/proc/self/status").match?(/THP_enabled:\s*0/)
 
   scenario "only a large heap has huge pages, and they stay off for the rest of the process" do
-    skip "qemu passes on no advice about huge pages" if Child.emulated?
+    skip "qemu passes on no advice about huge pages" if emulated?
     modes = "/sys/kernel/mm/transparent_hugepage/enabled"
     skip "needs transparent huge pages" unless File.exist?(modes) && !File.read(modes).include?("[never]")
     kernel = File.read("/proc/sys/kernel/osrelease").split(".").first(2).map(&:to_i)

@@ -77,11 +77,13 @@ class RecyclingTest < TallyTest
     assert_equal 0, counter(:recyclable_bytes)
   end
 
-  scenario "none is kept while a second Ractor lives" do
+  scenario "none is kept while a second Ractor shares the heap" do
     Warning[:experimental] = false
     fill_lists
     Ractor.new { Ractor.receive }
     drop_buffers
+    next assert_operator(recycled { drop_buffers }, :>, MB) if local_heaps?
+
     assert_equal [0, 0], [recycled { drop_buffers }, counter(:recyclable_bytes)]
   end
 

@@ -144,3 +144,22 @@ fn a_log_of_the_first_release_opens_whole() {
     check(log).expect(0, &[&records, "Skipped nothing"]);
     Sandbox::with_log(log).tally(&["report", "log"]).expect(0, &["in 2 processes", "Skipped nothing"]);
 }
+
+#[test]
+fn each_ractors_heap_has_numbers_of_its_own_and_counts_towards_its_process() {
+    let of_heap = |heap: u64| {
+        let mut all = records(7, 0..3);
+        all.iter_mut().for_each(|record| (record["heap"], record["ractor"]) = (json!(heap), json!(heap)));
+        all
+    };
+    let (main, mut other) = (log(&of_heap(1)), of_heap(2));
+    let both = main.clone() + &log(&other);
+    check(&both).expect(0, &["6 records of 1 process and 1 other Ractor"]);
+    let report = |log: &str| Sandbox::with_log(log).tally(&["report", "--json", "log"]).json();
+    let (alone, together) = (report(&main), report(&both));
+    assert_eq!(together["processes"].as_array().unwrap().len(), 1);
+    assert_eq!(together["total"]["gc_time_ns"], 2 * alone["total"]["gc_time_ns"].as_u64().unwrap());
+
+    shift(&mut other[2], "/promoted", -2 * MIB as i64);
+    check(&(main + &log(&other))).expect(1, &["pid 7, heap 2, sequence 2: promoted falls"]);
+}

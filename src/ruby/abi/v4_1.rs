@@ -130,9 +130,12 @@ pub fn scan(host: &Ruby, obj: Obj) {
     }
 }
 
+/// A holder that a global major listed may have been freed since, and any object be in its slot.
 pub fn report_weak(_: &Ruby, holder: Obj) {
-    // SAFETY: only an object that declared weak references reports any, and the world is stopped.
-    unsafe { vm::shim_handle_weak_references(holder.address() as _) }
+    if holder.header() & HOLDS_WEAK != 0 {
+        // SAFETY: it has declared weak references, and its heap's mutators are stopped.
+        unsafe { vm::shim_handle_weak_references(holder.address() as _) }
+    }
 }
 
 #[unsafe(no_mangle)]

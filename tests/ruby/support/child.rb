@@ -15,9 +15,6 @@ module Child
     # The RUBY_GC_LIBRARY under test; nil for the default collector.
     attr_accessor :library
 
-    # Whether qemu runs this Ruby, as ci/on-arm has it do.
-    def emulated? = ENV.key?("QEMU_LD_PREFIX")
-
     # `files` are written first, and $DIR in a variable stands for the directory. Other options go to spawn.
     # `through` is a command that starts Ruby. A block is given the outcome and the directory, before that is removed.
     def run(*arguments, through: [], env: {}, files: {}, timeout: 120, **options)

@@ -24,7 +24,7 @@ class TallyTest < Minitest::Test
       name = register(title, body)
       define_method(name) do
         needs_tally unless portable
-        skip "qemu ignores a limit on address space" if options[:rlimit_as] && Child.emulated?
+        skip "qemu ignores a limit on address space" if options[:rlimit_as] && emulated?
         assert_predicate run_body(name, warning, options)[:assertions], :positive?, "the scenario asserted nothing"
       end
     end
@@ -56,6 +56,12 @@ class TallyTest < Minitest::Test
   def needs_tally
     skip "needs tally" unless Child.library
   end
+
+  # Whether qemu runs this Ruby, as ci/on-arm has it do.
+  def emulated? = ENV.key?("QEMU_LD_PREFIX")
+
+  # A little work, and a rest that is long enough for the process to count as quiet.
+  def work_lightly = churn(2000) || sleep(emulated? ? 0.1 : 0.01)
 
   # Elsewhere Ruby does not read the stack pointer of a fault, and crashes or hangs in these under any collector.
   def needs_overflow_recovery

@@ -7,8 +7,17 @@ require "rails"
 require "active_model/railtie"
 require "action_controller/railtie"
 require "action_view/railtie"
+require "active_support/json"
 
 module Shop
+  # Rails 7.2 also passes `quirks_mode`, which does nothing, and which the JSON of Ruby 4.1 refuses.
+  class Encoder < ActiveSupport::JSON::Encoding::JSONGemEncoder
+    private
+
+    def stringify(jsonified) = JSON.generate(jsonified, max_nesting: false)
+  end
+  ActiveSupport.json_encoder = Encoder
+
   # A production Rails app with its full middleware stack.
   class Application < Rails::Application
     Rails.env = "production"

@@ -116,7 +116,8 @@ fn a_listed_object_that_has_died_costs_no_object_in_its_place_its_mark() {
     let holder = first.make(0, 2, false);
     first.gc().record_unseen_stores(holder.obj);
     let dead =
-        (0..800).map(|_| first.make(1, 0, false)).inspect(|&it| first.store(holder, 0, Some(it))).last().unwrap();
+        (0..800).map(|_| first.make(1, 0, false)).inspect(|&it| first.store(holder, 0, Some(it))).collect::<Vec<_>>()
+            [799];
     first.store(holder, 0, None);
     first.set_root(1, None);
     first.local_major();
@@ -124,7 +125,7 @@ fn a_listed_object_that_has_died_costs_no_object_in_its_place_its_mark() {
         first.store(it, 0, first.load(holder, 1));
         first.store(holder, 1, Some(it));
     });
-    assert_eq!(new.last().unwrap().obj.block(), dead.obj.block());
+    assert_eq!(new.collect::<Vec<_>>()[799].obj.block(), dead.obj.block());
     (0..4).for_each(|_| first.minor());
     first.finish_global();
     first.check_exact();

@@ -224,9 +224,13 @@ class LocalHeapsTest < TallyTest
   %w[TALLY_SAFE TALLY_PROFILE].each do |variable|
     define_method("test_Ractors_share_one_heap_under_#{variable}") do
       needs_tally
-      child = Child.run("-W0", "-e", "p GC::Tally.info[:local_heaps], Ractor.new { GC.start }.class",
-                        env: { variable => "on" })
-      assert_equal "false\nRactor\n", child.stdout, child
+      child = Child.run("-W0", "-e", <<~RUBY, env: { variable => "on" })
+        Ractor.new { GC.start }.then { _1.respond_to?(:join) ? _1.join : _1.take }
+        before = GC.count
+        2_000_000.times { Object.new }
+        p GC::Tally.info[:local_heaps], GC.count > before
+      RUBY
+      assert_equal "false\ntrue\n", child.stdout, child
     end
   end
 

@@ -16,10 +16,10 @@ module Shop
 
     def stringify(jsonified) = JSON.generate(jsonified, max_nesting: false)
   end
-  ActiveSupport.json_encoder = Encoder
 
   # A production Rails app with its full middleware stack.
   class Application < Rails::Application
+    ActiveSupport.json_encoder = Encoder
     Rails.env = "production"
     config.load_defaults 7.2
     config.root = __dir__

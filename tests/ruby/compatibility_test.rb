@@ -37,6 +37,8 @@ class CompatibilityTest < TallyTest
     count = GC.count
     Object.new while GC.count == count
     causes << GC.latest_gc_info(:gc_by)
+    # The default needs slots to spare in each size, or it runs out of those first.
+    aside { Array.new(100_000) { "x" * (_1 % 600) }.clear }
     GC.start
     count = GC.count
     String.new(capacity: 4 * MB) while GC.count == count

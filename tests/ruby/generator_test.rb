@@ -10,6 +10,7 @@ class GeneratorTest < TallyTest
   Trial.modes.each_with_index do |mode, index|
     define_method(:"test_a_program_in_#{mode}_mode") do
       needs_tally unless %w[plain yjit].include?(mode)
+      skip "this Ruby has no YJIT" if mode.include?("yjit") && !defined?(RubyVM::YJIT)
       trial = Trial.new(3 * (index + 1), mode, ROUNDS)
       child = trial.run
       assert child.success? && child.stderr.empty?, "#{child}\nreplay: #{trial.replay}"

@@ -111,6 +111,7 @@ class IdleTest < TallyTest
 
   def test_a_daemon_starts_with_no_timer
     needs_tally
+    skip "qemu has threads of its own" if emulated?
     child = Child.run("-e", <<~RUBY)
       #{LARGE}
       print(IO.popen("-") do |pipe|

@@ -76,7 +76,7 @@ class MemoryTest < TallyTest
   { jemalloc: ["libjemalloc2", "libjemalloc.so.2", 0.9],
     tcmalloc: ["libtcmalloc-minimal4", "libtcmalloc_minimal.so.4", 0.8],
     mimalloc: ["libmimalloc2.0", "libmimalloc.so.2", 0.4] }.each do |name, (package, file, share)|
-    library = Dir["/usr/lib/#{RbConfig::CONFIG['host_cpu']}-*/#{file}"].first
+    library = system_library(file)
     scenario "a spike of malloc buffers is returned under #{name}", env: { LD_PRELOAD: library } do
       skip "#{package} is not installed" unless library
       assert_returns share, :buffers

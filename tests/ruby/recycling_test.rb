@@ -31,7 +31,7 @@ class RecyclingTest < TallyTest
     assert_operator counter(:recyclable_bytes), :<=, rss / 50
   end
 
-  jemalloc = Dir["/usr/lib/#{RbConfig::CONFIG['host_cpu']}-*/libjemalloc.so.2"].first
+  jemalloc = system_library("libjemalloc.so.2")
   setups = { "glibc" => {}, "jemalloc" => { LD_PRELOAD: jemalloc }, "M:N threads" => { RUBY_MN_THREADS: "1" } }
   setups.each do |name, env|
     scenario "threads without the GVL share them, and may pass them to free, with #{name}", env: do
@@ -93,7 +93,7 @@ class RecyclingTest < TallyTest
     assert_predicate Process.wait2(child).last, :success?
   end
 
-  checker = Dir["/usr/lib/#{RbConfig::CONFIG['host_cpu']}-*/libc_malloc_debug.so.0"].first
+  checker = system_library("libc_malloc_debug.so.0")
   scenario "a malloc that checks is given every buffer back", env: { LD_PRELOAD: checker, MALLOC_CHECK_: "3" } do
     skip "needs glibc 2.34" unless checker
     assert_equal [0, 0], [recycled { drop_buffers }, counter(:recyclable_bytes)]

@@ -18,6 +18,9 @@ class TallyTest < Minitest::Test
   class << self
     def bodies = @bodies ||= {}
 
+    # The path of a library that is installed for this Ruby's CPU, or nil.
+    def system_library(file) = Dir["/usr/lib/#{RbConfig::CONFIG['host_cpu']}-*/#{file}"].first
+
     # A block that must pass under tally. Stderr must be empty, or one line that matches `warning`.
     # Other options go to Child.run.
     def scenario(title, portable: false, warning: nil, **options, &body)

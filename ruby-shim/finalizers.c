@@ -106,12 +106,6 @@ run_free(TallySpace *space, const TallyZombie *zombie)
     if (takes_turn) __atomic_store_n(&freeing_space, NULL, __ATOMIC_RELEASE);
 }
 
-void
-shim_finalizers_forked(void)
-{
-    freeing_space = NULL;
-}
-
 static void
 drain_zombies(TallySpace *space, bool may_run_ruby)
 {
@@ -141,6 +135,17 @@ static void
 release(TallySpace *space)
 {
     __atomic_store_n(&front_of(space)->runs_finalizers, false, __ATOMIC_RELEASE);
+}
+
+void
+shim_finalizers_forked(void *objspace)
+{
+    freeing_space = NULL;
+    VALUE thread = front_of(objspace)->finalizing_thread;
+    if (thread && thread != rb_thread_current()) {
+        front_of(objspace)->finalizing_thread = 0;
+        release(objspace);
+    }
 }
 
 /* Called at each checkpoint, since a job that asked for itself again would run at once. */

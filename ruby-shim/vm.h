@@ -81,7 +81,7 @@ void shim_interrupt_allocation(void *objspace, bool on);
 /* For a heap that is not the caller's own, the caller holds the VM lock. */
 void shim_schedule_finalizers(void *objspace);
 /* Forgets the threads that a fork has left behind. */
-void shim_finalizers_forked(void);
+void shim_finalizers_forked(void *objspace);
 /* Has `tally_wake` called. Any thread may ask. */
 void shim_schedule_waking(void);
 

@@ -114,10 +114,6 @@ pub unsafe trait Host {
     /// The verifier found the heap damaged.
     fn corrupt(&self, message: &str) -> !;
     fn describe(&self, obj: Obj) -> String;
-    /// Whether the host is known to store this edge with no barrier, and to keep `child` alive by another path.
-    fn omits_barrier(&self, _parent: Obj, _child: Obj) -> bool {
-        false
-    }
 
     fn scan_roots(&self, reporter: &dyn Reporter);
     fn scan(&self, obj: Obj, reporter: &dyn Reporter);

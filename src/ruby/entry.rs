@@ -11,7 +11,7 @@ use super::{Space, abi, layout, vm};
 use crate::alloc::Cache;
 use crate::collector::{Collector, Stress};
 use crate::host::Host;
-use crate::token::{AllStopped, Safepoint};
+use crate::token::{AllStopped, Locked, Safepoint};
 use crate::units::Obj;
 
 /// The heap's table of slot sizes. `obj_slot_size` is not told which heap it is about.
@@ -226,9 +226,10 @@ fn record_unseen_stores(space: &Space, obj: Obj) {
 #[inline(never)]
 extern "C" fn store_into_old(space: &Space, parent: Obj, child: usize) {
     // The VM also stores its static call caches through the barrier.
-    if let Some(child) = space.heap_object(child)
-        && space.collector.tracer().store_matters(parent, child)
-    {
+    let Some(child) = space.heap_object(child) else { return };
+    if abi::barrier_hides_a_store(parent, child) {
+        rb_gc_impl_writebarrier_remember(space, parent);
+    } else if space.collector.tracer().store_matters(parent, child) {
         space.collector.local.stores.begin();
         record_store(space, parent, child);
     }
@@ -236,13 +237,15 @@ extern "C" fn store_into_old(space: &Space, parent: Obj, child: usize) {
 
 #[inline(never)]
 extern "C" fn record_store(space: &Space, parent: Obj, child: Obj) {
-    space.in_barrier(|collector, lock| {
+    let record = |collector: &Collector<Ruby>, lock: &Locked| {
         // Mid-update, stubs still look like objects, and there is nothing young or unmarked to record.
         if !collector.host.updating.get() {
             collector.tracer().record_store(lock, &collector.host, parent, child);
         }
         collector.local.stores.end(lock);
-    });
+    };
+    // A weak table's stores are counted in a tree, which an overflow would leave half changed.
+    if space.host().weak_table(parent).is_some() { space.locked(record) } else { space.in_barrier(record) }
 }
 
 #[unsafe(no_mangle)]
@@ -286,7 +289,7 @@ extern "C" fn rb_gc_impl_after_fork(space: &Space, pid: libc::pid_t) {
     if pid == 0 {
         MAIN.store(space.host().objspace.get().cast(), Relaxed);
         // SAFETY: there is no other thread.
-        unsafe { vm::shim_finalizers_forked() };
+        unsafe { vm::shim_finalizers_forked(space.host().objspace.get()) };
     }
     match pid {
         0 => space.collector.after_fork_in_child(&world),

@@ -341,11 +341,6 @@ unsafe impl Host for Ruby {
         unsafe { CStr::from_ptr(vm::rb_obj_info(obj.address() as _)) }.to_string_lossy().into()
     }
 
-    fn omits_barrier(&self, parent: Obj, child: Obj) -> bool {
-        let imemo = |obj: Obj| (layout::kind(obj) == vm::RUBY_T_IMEMO).then(|| layout::subkind(obj.header()));
-        imemo(parent).zip(imemo(child)).is_some_and(|edge| abi::EDGES_WITHOUT_BARRIER.contains(&edge))
-    }
-
     fn scan_roots(&self, reporter: &dyn Reporter) {
         // SAFETY: the world is stopped, and the gate has saved this thread's machine context.
         let mark = || unsafe { vm::rb_gc_mark_roots(self.objspace.get(), ptr::null_mut()) };

@@ -122,9 +122,7 @@ impl<H: Host> Retrace<'_, H> {
         let always_rescanned = |obj| remembered.unprotected.has(obj) && !self.is_skipped(obj);
         let rescanned = |obj| remembered.parents.has(obj) || remembered.fresh.has(obj) || always_rescanned(obj);
         let exists = heap.slot_at(child.address()).is_some_and(|slot| heap.occupied.has(slot) && slot.header() != 0);
-        let relies_on_barrier = parent
-            .filter(|&parent| exists && heap.old.has(parent) && !rescanned(parent))
-            .filter(|&parent| !self.host.omits_barrier(parent, child));
+        let relies_on_barrier = parent.filter(|&parent| exists && heap.old.has(parent) && !rescanned(parent));
         let is_black = |obj| grey.is_marking() && heap.marked.has(obj) && !self.grey.contains(&obj);
         let is_white = heap.old.has(child) && !heap.marked.has(child) && !grey.unexamined.has(child);
         let is_listed = || {

@@ -36,6 +36,25 @@ class ForkTest < TallyTest
     assert_equal [true], statuses.map(&:success?).uniq
   end
 
+  scenario "finalizers run in a child whose parent had another thread inside one" do
+    entered, leave = Array.new(2) { Thread::Queue.new }
+    waiter = ->(_) { leave.pop if entered << true }
+    aside { 100.times { ObjectSpace.define_finalizer(Object.new, waiter) } }
+    thread = Thread.new { GC.start }
+    entered.pop
+    finalized_there = in_fork do
+      leave.close
+      finalized = []
+      note = ->(id) { finalized << id }
+      aside { 100.times { ObjectSpace.define_finalizer(Object.new, note) } }
+      GC.start
+      finalized.size
+    end
+    assert_operator finalized_there, :>, 90
+  ensure
+    leave.close && thread.join
+  end
+
   portable "a fork while other threads allocate and malloc" do
     @heap = ballast(20_000)
     threads = [Thread.new { loop { churn || Thread.pass } },

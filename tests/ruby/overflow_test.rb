@@ -101,6 +101,19 @@ class OverflowTest < TallyTest
     end
   end
 
+  scenario "a weak map's first store overflows the stack", env: LIBC, timeout: 30 do
+    @heap = ballast(2000)
+    keys = Array.new(300) { Object.new }
+    maps = Array.new(2000) { ObjectSpace::WeakMap.new.tap { |map| keys.each { |key| map[key] = key } } }
+    settle
+    young = [:child]
+    turn = 0
+    owner = Module.new { define_singleton_method(:store) { maps[(turn += 1) % maps.size][keys.first] = young } }
+    STACKS[:thread].call { sweep(owner, :store, 4096) }
+    assert_collector_works
+    assert_empty maps.map { |map| map[keys.first] } - [keys.first, young]
+  end
+
   scenario "every method of the collector is among the calls" do
     owners = [GC, *GC.constants.map { |name| GC.const_get(name) }.grep(Module)]
     called = []

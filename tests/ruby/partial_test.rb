@@ -33,6 +33,23 @@ class PartialTest < TallyTest
     end
   end
 
+  # Once there has been a second Ractor, 4.0.5 drops a class's entries for its variables when it gains another.
+  scenario "a veteran method keeps what it has cached of a class variable", env: { TALLY_TORTURE: "1,random,poison" } do
+    Object.class_eval("class Shop; def self.price = @@price; end", __FILE__, __LINE__)
+    leave_single_ractor_mode
+    GC.compact
+    GC.disable
+    Shop.class_variable_set(:@@price, 42) # rubocop:disable Style/ClassVars
+    assert_equal 42, Shop.price
+    4.times { minor }
+    Shop.class_variable_set(:@@stock, 7) # rubocop:disable Style/ClassVars
+    GC.enable
+    before = GC::Tally.cycles.last[:sequence]
+    churn_until("a partial major") { GC::Tally.cycles(since: before).any? { _1[:partial] } }
+    GC.verify_internal_consistency
+    assert_equal 42, Shop.price
+  end
+
   scenario "GC.start is never one" do
     kept = ObjectSpace::WeakMap.new
     aside { (@veterans = Array.new(100) { kept[_1] = Object.new }) && GC.compact }

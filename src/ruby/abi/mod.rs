@@ -7,7 +7,7 @@
 //!   the rest of what `layout` needs.
 //! - `PROFILER_KEEPS_ALL`: whether the default collector's `GC::Profiler` never drops a record.
 //! - `FIBER_CONTEXT` and `FIBER_PROC`: the words of a fiber's data, on x86-64, with its execution context and its Proc.
-//! - `EDGES_WITHOUT_BARRIER`: the kinds of parent and child imemo between which the verifier expects none.
+//! - `barrier_hides_a_store`: whether the VM runs this barrier in place of one on another child of the parent.
 //! - `TABLES_HAVE_RANGES`: whether an `st_table` can say where any range of entries starts, and counts all its rebuilds.
 //! - `State`, and the hooks that `host` calls.
 

@@ -17,7 +17,6 @@ pub const VERIFIED_RELEASES: &[&str] =
 pub const FIELDS_IMEMO: Option<usize> = None;
 pub const FIBER_CONTEXT: usize = 10;
 pub const FIBER_PROC: usize = 62;
-pub const EDGES_WITHOUT_BARRIER: &[(usize, usize)] = &[];
 
 const HAS_ID: usize = vm::RUBY_FL_SEEN_OBJ_ID as usize;
 pub const SIDE_EDGES: usize = vm::RUBY_FL_EXIVAR as usize;
@@ -30,6 +29,11 @@ const FIELD_COUNT_OFFSET: usize = 16;
 const ID_STEP: usize = 8;
 
 forward! { obj_flags object_id object_id_to_ref }
+
+#[inline(always)]
+pub fn barrier_hides_a_store(_parent: Obj, _child: Obj) -> bool {
+    false
+}
 
 pub const fn cleanup_bits(kind: u32, flags: usize) -> Option<usize> {
     match kind {

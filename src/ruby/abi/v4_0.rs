@@ -2,7 +2,7 @@
 
 use super::{SHAPE_NUMBER, is_simple_imemo};
 use crate::ruby::host::Ruby;
-use crate::ruby::layout::{SHAPE_SHIFT, subkind};
+use crate::ruby::layout::{SHAPE_SHIFT, kind, subkind};
 use crate::ruby::vm;
 use crate::units::Obj;
 
@@ -30,14 +30,20 @@ const CONSTANT_CACHE: usize = 12;
 const FIELDS: usize = 13;
 pub const FIELDS_IMEMO: Option<usize> = Some(FIELDS);
 
-/// A class variable's inline cache runs the barrier on the class instead, whose table holds the same entry.
-pub const EDGES_WITHOUT_BARRIER: &[(usize, usize)] = &[(ISEQ, CVAR_ENTRY)];
-
 #[derive(Default)]
 pub struct State {}
 
 pub fn prepare_move(_: &Ruby, _: Obj) -> bool {
     true
+}
+
+/// A class variable's inline cache holds an entry from the class's table, and runs the barrier only on the class. But
+/// the class may drop that table.
+#[inline(always)]
+pub fn barrier_hides_a_store(parent: Obj, child: Obj) -> bool {
+    kind(parent) == vm::RUBY_T_IMEMO
+        && subkind(parent.header()) == ISEQ
+        && matches!(kind(child), vm::RUBY_T_CLASS | vm::RUBY_T_MODULE)
 }
 
 pub const fn cleanup_bits(kind: u32, flags: usize) -> Option<usize> {

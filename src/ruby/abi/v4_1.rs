@@ -21,7 +21,6 @@ pub const TABLES_HAVE_RANGES: bool = false;
 pub const VERIFIED_RELEASES: &[&str] = &["4.1.0"];
 pub const FIBER_CONTEXT: usize = 11;
 pub const FIBER_PROC: usize = if cfg!(ruby_snapshot = "20260807") { 68 } else { 67 };
-pub const EDGES_WITHOUT_BARRIER: &[(usize, usize)] = &[];
 pub const SLOT_SIZES: [u16; 12] = [32, 40, 64, 80, 96, 128, 160, 256, 512, 640, 768, 1024];
 /// A struct's fields object comes first.
 pub const WORDS_BEFORE_MEMBERS: usize = 1;
@@ -52,6 +51,11 @@ forward! {
 pub struct State {
     /// `GC.disable`. The VM counts it among the reasons that `collections_forbidden` asks about.
     user_disabled: AtomicBool,
+}
+
+#[inline(always)]
+pub fn barrier_hides_a_store(_parent: Obj, _child: Obj) -> bool {
+    false
 }
 
 pub const fn cleanup_bits(kind: u32, flags: usize) -> Option<usize> {

@@ -1,6 +1,6 @@
 //! Brings the owners of state together, and runs the steps that the scheduler chooses.
 //!
-//! Allocation and malloc reach a *checkpoint* every few dozen kilobytes. There the collector describes its state to
+//! Allocation and malloc reach a *checkpoint* at least once a megabyte. There the collector describes its state to
 //! the scheduler, and takes steps until it is told to stop. Each step that touches objects is a pause of its own.
 //!
 //! At most one minor and one major are open at a time. A minor's sweep ends before the next collection starts, and a

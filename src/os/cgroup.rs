@@ -109,7 +109,7 @@ impl Membership {
 }
 
 impl Cgroup {
-    /// `None` when no memory controller governs this process.
+    /// `None` when this process's group is in no hierarchy that it can see.
     fn discover_under(root: &Path) -> Option<Self> {
         let memberships = fs::read(root.join(MEMBERSHIPS)).ok()?;
         let mounts = fs::read(root.join("proc/self/mountinfo")).ok()?;
@@ -174,14 +174,14 @@ impl Dialect {
             return None;
         }
         let top = root.join(unescape(mount_point).strip_prefix("/").ok()?);
-        let directories = below.ancestors().map(|ancestor| top.join(ancestor));
+        // A group has no memory files until its parent enables the controller, which can happen at any time.
+        let directories = below.ancestors().map(|ancestor| top.join(ancestor)).filter(|dir| dir.is_dir());
         let groups: Vec<_> = directories
             .map(|dir| Group {
                 limits: self.limits.iter().map(|name| dir.join(name)).collect(),
                 usage: dir.join(self.usage),
                 stat: dir.join("memory.stat"),
             })
-            .filter(|group| group.limits[0].exists())
             .collect();
         (!groups.is_empty()).then_some(groups)
     }
@@ -291,6 +291,16 @@ mod tests {
     }
 
     #[test]
+    fn a_controller_that_is_enabled_later_is_seen() {
+        let root = machine("0::/app\n", V2_MOUNT, &[("cg/app/cpu.max", "max")]);
+        let mut membership = Membership::under(root.path());
+        assert_eq!(membership.read(), None);
+        fs::write(root.path().join("cg/app/memory.max"), "1000").unwrap();
+        fs::write(root.path().join("cg/app/memory.current"), "1").unwrap();
+        assert_eq!(membership.read(), Some(Usage { limit: 1000, used: 1 }));
+    }
+
+    #[test]
     fn the_group_with_least_room_wins_and_limits_may_change() {
         let files = [
             ("cg/pod/memory.max", "4000\n"),
@@ -328,10 +338,9 @@ mod tests {
     }
 
     #[test]
-    fn there_is_no_cgroup_without_a_controller_or_outside_the_namespace() {
+    fn there_is_no_cgroup_without_a_mount_or_outside_the_namespace() {
         let limited = [("cg/memory.max", "1000\n"), ("cg/memory.current", "1\n")];
         for root in [
-            machine("0::/\n", V2_MOUNT, &[("cg/cpu.max", "max\n")]),
             machine("0::/../other\n", V2_MOUNT, &limited),
             machine("0::/\n", &V2_MOUNT.replace(" / ", " /../.. "), &limited),
             machine("0::/\n", "", &limited),

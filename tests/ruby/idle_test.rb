@@ -111,7 +111,7 @@ class IdleTest < TallyTest
 
   def test_a_daemon_starts_with_no_timer
     needs_tally
-    skip "qemu has threads of its own" if emulated?
+    skip "qemu has a thread of its own, and is slow enough for a daemon to earn a timer" if emulated?
     child = Child.run("-e", <<~RUBY)
       #{LARGE}
       print(IO.popen("-") do |pipe|

@@ -4,12 +4,16 @@ require_relative "support/tally_test"
 
 # Giving back what malloc holds, without stalling a busy program.
 class TrimTest < TallyTest
-  def trims = counter(:malloc_trims)
+  # qemu's own memory is part of the process. It grows as code is translated, which can bring a trim at the start.
+  QEMU_MB = emulated? ? 40 : 0
+
+  def trims = counter(:malloc_trims) - @qemu_trims.to_i
 
   # Frees every other one of 200 MB of buffers, so that none of them borders the top of malloc's heap.
   def fragment(size)
     @buffers = Array.new(200 * MB / size) { "x" * size }
     settle
+    @qemu_trims = trims if emulated?
     @buffers.each_index { |i| @buffers[i] = nil if i.odd? }
   end
 
@@ -41,10 +45,10 @@ class TrimTest < TallyTest
     assert_equal 0, rise(-> { trims }) { 300_000.times { "y" * 3000 } }
   end
 
-  scenario "under a memory limit a trim does not wait", env: { TALLY_MEMORY_LIMIT: "230M" } do
+  scenario "under a memory limit a trim does not wait", env: { TALLY_MEMORY_LIMIT: "#{230 + QEMU_MB}M" } do
     fragment(12_000)
     GC.start
     churn_until("a trim") { trims.positive? }
-    assert_operator rss, :<, 190 * MB
+    assert_operator rss, :<, (190 + QEMU_MB) * MB
   end
 end

@@ -32,6 +32,7 @@ class TuningTest < TallyTest
 
   initial = NEW_NAMES ? { RUBY_GC_HEAP_INIT_BYTES: "80000000" } : { RUBY_GC_HEAP_0_INIT_SLOTS: "2000000" }
   portable "an initial size spares a growing program its collections", env: initial do
+    skip "qemu's own memory grows, which brings collections" if emulated?
     assert_operator rise(-> { GC.count }) { @heap = Array.new(1_000_000) { Object.new } }, :<=, 2
   end
 

@@ -18,6 +18,9 @@ class TallyTest < Minitest::Test
   class << self
     def bodies = @bodies ||= {}
 
+    # Whether qemu runs this Ruby, as ci/on-arm has it do.
+    def emulated? = ENV.key?("QEMU_LD_PREFIX")
+
     # The path of a library that is installed for this Ruby's CPU, or nil.
     def system_library(file) = Dir["/usr/lib/#{RbConfig::CONFIG['host_cpu']}-*/#{file}"].first
 
@@ -60,8 +63,7 @@ class TallyTest < Minitest::Test
     skip "needs tally" unless Child.library
   end
 
-  # Whether qemu runs this Ruby, as ci/on-arm has it do.
-  def emulated? = ENV.key?("QEMU_LD_PREFIX")
+  def emulated? = self.class.emulated?
 
   # A little work, and a rest that is long enough for the process to count as quiet.
   def work_lightly = churn(2000) || sleep(emulated? ? 0.1 : 0.01)

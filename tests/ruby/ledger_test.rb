@@ -37,6 +37,11 @@ class LedgerTest < TallyTest
 
   def mixed_heap = Array.new(60_000) { |i| "x" * (i % 700) }.select.with_index { |_, i| i % 3 == 1 }
 
+  def test_the_signature_has_every_key
+    cycle = File.read("#{__dir__}/../../sig/gc_tally.rbs")[/type cycle = \{.*?\}/m]
+    assert_equal KEYS.sort, cycle.scan(/(\w+): /).flatten.map(&:to_sym).sort
+  end
+
   scenario "only a collection that the program demanded is forced" do
     calls = [-> { GC.start }, -> { GC.start(full_mark: false) }, -> { GC.compact }, -> { Process.warmup }]
     assert_equal([true] * 4, calls.map { |call| call.call.then { last[:forced] } })

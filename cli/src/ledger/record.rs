@@ -123,6 +123,8 @@ pub struct Record {
     pub stacks_scanned: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub threads: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partial: Option<bool>,
 }
 
 impl Record {
@@ -134,6 +136,11 @@ impl Record {
     /// Whether it is one heap's part of a collection that another's record counts.
     pub fn is_guests(&self) -> bool {
         self.heap.is_some_and(|heap| heap != self.ractor)
+    }
+
+    /// Whether its `live` leaves out all garbage. A minor keeps every old object, and a partial major the oldest.
+    pub fn is_whole_major(&self) -> bool {
+        self.kind == Kind::Major && self.partial != Some(true)
     }
 
     /// The record's boundaries with their names, earliest first.

@@ -3,7 +3,7 @@
 //! Garbage and work in flight only ever add to a reading, so each span of time keeps its lowest. Spans are a power of
 //! two long and aligned, so the result does not depend on the order of the records.
 
-use crate::ledger::record::{Kind, Record};
+use crate::ledger::record::Record;
 use crate::slope::Point;
 
 /// Each of tens of thousands of processes may keep this many.
@@ -14,7 +14,7 @@ const ABSENT: Point = Point { bytes: i64::MAX, uptime_ns: u64::MAX };
 
 #[derive(Clone, Copy)]
 pub enum Measure {
-    /// After any collection. A minor keeps every old object, dead or not, so these two are upper bounds.
+    /// After any collection. All but whole majors keep some old objects, dead or not, so these two are upper bounds.
     Slots,
     Buffers,
     SlotsAtMajors,
@@ -34,7 +34,7 @@ pub struct History {
 impl History {
     pub fn add(&mut self, record: &Record) {
         let (slots, buffers) = (record.mark_end.live.map(|live| live as i64), Some(record.buffers()));
-        let at_major = |bytes: Option<i64>| bytes.filter(|_| record.kind == Kind::Major);
+        let at_major = |bytes: Option<i64>| bytes.filter(|_| record.is_whole_major());
         // It is 0 where it could not be measured.
         let rss = Some(record.rss as i64).filter(|&rss| rss > 0);
         let beside = rss.map(|rss| rss.saturating_sub_unsigned(record.last_boundary().capacity));

@@ -143,7 +143,7 @@ impl Gathered {
             Kind::Minor => self.minors += 1,
             Kind::Major => self.majors += u64::from(!record.is_guests()),
         }
-        if let (Kind::Major, Some(live)) = (record.kind, record.mark_end.live) {
+        if let Some(live) = record.mark_end.live.filter(|_| record.is_whole_major()) {
             self.live.add(record.end_uptime_ns, live);
         }
         if record.kind == Kind::Minor {

@@ -1,7 +1,8 @@
 //! Whether a process grows once it has warmed up, and where.
 //!
-//! Three things could pass for a leak. Boot is left out. Old garbage is left out by going by majors. And the account of
-//! buffers climbs for ever where Ruby or an extension frees them uncounted, so it is believed only if RSS follows.
+//! Three things could pass for a leak. Boot is left out. Old garbage is left out by going by whole majors. And the
+//! account of buffers climbs for ever where Ruby or an extension frees them uncounted, so it is believed only if RSS
+//! follows.
 
 use serde::Serialize;
 

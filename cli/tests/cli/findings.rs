@@ -42,6 +42,23 @@ fn boot_and_drift_are_no_leak() {
 }
 
 #[test]
+fn what_partial_majors_keep_is_no_leak() {
+    let keep = |record: &mut Value, n| {
+        set(record, [50 + n / 10, 20, 100 + n / 10]);
+        record["partial"] = json!(record["kind"] == "major");
+    };
+    report(&[], keep).expect(0, &["Cannot rule out a leak in process 7"]);
+    report(&["--cycle", "4", "--json"], keep).expect(0, &["\"partial\":true"]);
+    let mostly_keep = |record: &mut Value, n| {
+        keep(record, n);
+        if n % 200 == 199 {
+            (record["partial"], record["mark_end"]["live"]) = (json!(false), json!(50 * MIB));
+        }
+    };
+    assert!(!kinds(mostly_keep).contains(&json!("leak")));
+}
+
+#[test]
 fn each_trouble_gives_its_finding_and_no_other() {
     assert!(kinds(|_, _| {}).is_empty());
     assert_eq!(kinds(|record, n| set(record, [50 + n, 20, 100 + n])), ["leak"]);

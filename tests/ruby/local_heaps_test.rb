@@ -52,9 +52,11 @@ class LocalHeapsTest < TallyTest
       assert_in_delta share * 420_000, stat[:total_allocated_objects], 5000
       assert_in_delta stat[:kept], stat[:old_objects], 5000
     end
-    %i[minor_gc_count heap_allocated_pages total_freed_objects].each do |key|
+    %i[heap_live_slots total_freed_objects].each do |key|
       assert_equal stats.map { _1[key] }.sort.uniq, stats.map { _1[key] }, key
     end
+    # These also follow the size of each nursery, and so the clock, which can swap two neighbours.
+    %i[minor_gc_count heap_allocated_pages].each { |key| assert_operator stats.first[key], :<, stats.last[key], key }
     assert_operator GC.stat(:count, scope: :global), :>=, stats.sum { _1[:count] }
   end
 

@@ -1,25 +1,24 @@
 # frozen_string_literal: true
 
 require_relative "../lib/driver/suite"
-require_relative "../lib/driver/workloads"
 
 module Driver
   # A first look, which fetches nothing.
   class Demo < Suite
-    named "demo", "Prism parsing the standard library, side by side"
+    named "demo", "a service with a large cache, side by side"
 
-    FIGURES = { "Wall time, s" => :wall_s, "GC time, s" => :gc_s, "Peak memory, MB" => :peak_mb,
-                "Slowest file, ms" => :max_ms, "Collections" => :collections }.freeze
+    FIGURES = { "Time for the requests, s" => :wall_s, "Of which in GC, s" => :gc_s, "Slowest request, ms" => :max_ms,
+                "Peak memory, MB" => :peak_mb }.freeze
 
     private
 
-    def measure = compare(WORKLOADS.slice("prism"), peers("default", "tally"), runs: 3)
+    def measure = compare({ "service" => Job.of("programs/service.rb") }, peers("default", "tally"), runs: 1)
 
     def present
-      report.paragraph("Prism parses Ruby's standard library three times and keeps the trees. " \
-                       "Medians of #{results.of("prism", "tally").size} runs:")
+      report.paragraph("A service with a cache of 150 MB answers requests.\n" \
+                       "It spends more time in GC than most; docs/benchmarks.md has real servers.")
       rows = FIGURES.map do |title, key|
-        [title, *results.peers.map { |peer| report.with_spread("prism", peer, key) }, results.ratio("prism", key)]
+        [title, *results.peers.map { |peer| report.with_spread("service", peer, key) }, results.ratio("service", key)]
       end
       report.table(["", *results.peers, "tally / default"], rows)
     end

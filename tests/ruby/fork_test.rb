@@ -44,11 +44,7 @@ class ForkTest < TallyTest
     entered.pop
     finalized_there = in_fork do
       leave.close
-      finalized = []
-      note = ->(id) { finalized << id }
-      aside { 100.times { ObjectSpace.define_finalizer(Object.new, note) } }
-      GC.start
-      finalized.size
+      finalized_of(100)
     end
     assert_operator finalized_there, :>, 90
   ensure

@@ -42,11 +42,7 @@ class OverflowTest < TallyTest
   def assert_collector_works
     GC.enable
     assert_predicate rise(-> { GC.count }) { churn(1_000_000) }, :positive?
-    finalized = []
-    note = ->(id) { finalized << id }
-    aside { 100.times { ObjectSpace.define_finalizer(Object.new, note) } }
-    GC.start
-    assert_operator finalized.size, :>, 90
+    assert_operator finalized_of(100), :>, 90
     GC.verify_internal_consistency
     assert_stat GC.stat
     assert ballast_intact?(@heap)

@@ -8,6 +8,11 @@ class PartialTest < TallyTest
 
   def partials = GC::Tally.cycles.count { _1[:partial] }
 
+  def churn_until_partial
+    before = GC::Tally.cycles.last[:sequence]
+    churn_until("a partial major") { GC::Tally.cycles(since: before).any? { _1[:partial] } }
+  end
+
   scenario "they come by themselves once buffers die old beside a heap that does not" do
     heap = ballast(600_000)
     ring = Array.new(400)
@@ -26,8 +31,7 @@ class PartialTest < TallyTest
     4.times do |round|
       aside { store(holders, Array.new(holders.size) { "round #{round}" }.tap { churn(2000) }) }
       fiber.resume("round #{round}")
-      before = GC::Tally.cycles.last[:sequence]
-      churn_until("a partial major") { GC::Tally.cycles(since: before).any? { _1[:partial] } }
+      churn_until_partial
       GC.verify_internal_consistency
       assert_equal ["round #{round}"], [*fetch(holders), fiber.resume].uniq
     end
@@ -44,8 +48,7 @@ class PartialTest < TallyTest
     4.times { minor }
     Shop.class_variable_set(:@@stock, 7) # rubocop:disable Style/ClassVars
     GC.enable
-    before = GC::Tally.cycles.last[:sequence]
-    churn_until("a partial major") { GC::Tally.cycles(since: before).any? { _1[:partial] } }
+    churn_until_partial
     GC.verify_internal_consistency
     assert_equal 42, Shop.price
   end

@@ -63,6 +63,15 @@ module Heap
     raise Minitest::Assertion, "the major is not #{phase}: #{GC.latest_gc_info}"
   end
 
+  # Drops that many objects with finalizers, collects, and returns how many have been finalized.
+  def finalized_of(count)
+    finalized = []
+    note = ->(id) { finalized << id }
+    aside { count.times { ObjectSpace.define_finalizer(Object.new, note) } }
+    GC.start
+    finalized.size
+  end
+
   # Runs the block on a stack of its own, so that no stale word keeps its objects alive.
   def aside
     Thread.new do

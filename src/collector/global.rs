@@ -25,25 +25,24 @@ const COUNTED_BYTES: u64 = 16 << 10;
 impl<H: Host> Collector<H> {
     pub(super) fn settle_contribution(&self, lock: &Locked) {
         let live = self.major.pacer(lock).live();
-        self.reported_net.set(self.net_malloc());
-        *self.contribution.write(lock) = Contribution::settled(self.heap.total_exported.get(), live);
+        *self.contribution.write(lock) = Contribution::settled(self.heap.total_exported.get(), live, self.net_malloc());
     }
 
     pub(super) fn report_contribution(&self, lock: &Locked, held: Footprint) {
         let (live, retained) = (self.major.pacer(lock).live(), self.major.grey.retained(lock));
-        let changes = self.contribution.write(lock).update(self.heap.total_exported.get(), live, retained, held);
+        let mut contribution = self.contribution.write(lock);
+        let changes = contribution.update(self.heap.total_exported.get(), live, retained, held);
         for (bytes, change) in self.peers.schedule.growth.iter().zip(changes).filter(|&(_, change)| change != 0) {
             bytes.fetch_add(change, Relaxed);
         }
-        let net = self.net_malloc();
-        let change = net - self.reported_net.replace(net);
+        let change = contribution.update_net_malloc(self.net_malloc());
         if change != 0 {
             let add = |rise: u64| Some(rise.saturating_add_signed(change));
             _ = self.peers.schedule.malloc_rise.fetch_update(Relaxed, Relaxed, add);
         }
         if self.heap.arena.id == HeapId::FIRST {
-            let measured = self.contribution.write(lock).measured(self.memory.gauge(lock).off_heap());
-            self.peers.schedule.measured_rise.store(measured, Relaxed);
+            contribution.lower_to(self.memory.gauge(lock).off_heap());
+            self.peers.schedule.measured_rise.store(contribution.reported().malloc, Relaxed);
         }
     }
 

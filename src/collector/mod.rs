@@ -70,8 +70,6 @@ pub struct Collector<H> {
     walks: walks::Walks,
     peers: Arc<peers::Peers<H>>,
     contribution: Guarded<Contribution>,
-    /// The account of malloc when the contribution was last reported.
-    reported_net: Cell<i64>,
     /// Last, because it unmaps the others' tables.
     pub heap: Heap,
 }
@@ -117,7 +115,6 @@ impl<H: Host> Collector<H> {
             walks: walks::Walks::default(),
             peers: peers(&heap),
             contribution: Guarded::default(),
-            reported_net: Cell::new(0),
             host,
             heap,
         }

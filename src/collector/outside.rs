@@ -40,7 +40,7 @@ impl<H: Host> Collector<H> {
         let ends_window = self.memory.window_is_over(lock, now_ns);
         self.memory.observe(lock, now_ns, &self.heap, self.net_malloc());
         if H::HAS_LOCAL_HEAPS && ends_window && self.heap.arena.id == HeapId::FIRST {
-            self.memory.add_surplus(lock, self.adopt_pooled(lock, self.heap.needed_pooled()));
+            self.memory.add_surplus(lock, self.adopt_pooled(lock, self.heap.restart_pool_window()));
         }
         if self.memory.reading_is_due(lock, now_ns) {
             self.outside(lock, || self.read_limit(lock));

@@ -201,7 +201,7 @@ impl<H: Host> Collector<H> {
             self.record_occupancy(world);
             let buffers = other.net_malloc().max(0);
             self.local.buffers.account.add(buffers as usize);
-            self.reported_net.update(|net| net + buffers);
+            self.contribution.write(world).absorb(buffers);
         });
         let (mut roll, id) = (self.peers.roll(), other.heap.arena.id);
         roll.heaps[id.0 as usize] = None;

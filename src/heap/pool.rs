@@ -260,9 +260,9 @@ impl Heap {
         });
     }
 
-    /// How many of the pooled blocks some heap may have needed since the last call.
-    pub fn needed_pooled(&self) -> usize {
-        self.arena.lock().count_needed()
+    /// Starts a new window, and returns how many of the pooled blocks some heap may have needed in the last.
+    pub fn restart_pool_window(&self) -> usize {
+        self.arena.lock().restart_window()
     }
 
     /// The process's resident blocks that are neither pooled nor among this heap's empty ones.

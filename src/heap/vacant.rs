@@ -18,7 +18,7 @@ pub struct Vacant {
     released: Vec<BlockId>,
     filled: Vec<BlockId>,
     sparse: [Vec<BlockId>; MAX_CLASSES],
-    /// The fewest that have been pooled since [`Vacant::count_needed`].
+    /// The fewest that have been pooled since [`Vacant::restart_window`].
     fewest_pooled: usize,
 }
 
@@ -49,8 +49,8 @@ impl Vacant {
         (self.pooled() > kept).then(|| self.filled.pop().or_else(|| self.sparse.iter_mut().find_map(Vec::pop)))?
     }
 
-    /// How many pooled blocks have not been here throughout since the last call. The caller takes the rest.
-    pub fn count_needed(&mut self) -> usize {
+    /// Returns how many pooled blocks have not been here throughout the last window. The caller takes the rest.
+    pub fn restart_window(&mut self) -> usize {
         self.fewest_pooled = self.pooled().saturating_sub(self.fewest_pooled);
         self.fewest_pooled
     }

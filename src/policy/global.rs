@@ -22,6 +22,8 @@ pub struct Contribution {
     /// Whether it has begun or ended since.
     is_new: bool,
     reported: Footprint,
+    /// Its account of malloc when it last reported.
+    net_malloc: i64,
 }
 
 impl Contribution {
@@ -29,14 +31,27 @@ impl Contribution {
         Self { is_new: true, ..Self::default() }
     }
 
-    pub fn settled(exported: Amount, live: Footprint) -> Self {
-        Self { exported, live, ..Self::default() }
+    pub fn settled(exported: Amount, live: Footprint, net_malloc: i64) -> Self {
+        Self { exported, live, net_malloc, ..Self::default() }
     }
 
-    /// Returns the buffers among what it last reported. Later growth counts from `off_heap`, if a trim has lowered that.
-    pub fn measured(&mut self, off_heap: u64) -> u64 {
+    pub fn reported(&self) -> Footprint {
+        self.reported
+    }
+
+    /// Later growth counts from `off_heap`, if a trim has lowered that.
+    pub fn lower_to(&mut self, off_heap: u64) {
         self.live.malloc = self.live.malloc.min(off_heap);
-        self.reported.malloc
+    }
+
+    /// Returns the change in the heap's account of malloc.
+    pub fn update_net_malloc(&mut self, net_malloc: i64) -> i64 {
+        net_malloc - std::mem::replace(&mut self.net_malloc, net_malloc)
+    }
+
+    /// The account has taken over `buffers` that another heap has already reported.
+    pub fn absorb(&mut self, buffers: i64) {
+        self.net_malloc += buffers;
     }
 
     pub fn ended(&mut self) {

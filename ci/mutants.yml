@@ -81,6 +81,21 @@ rescan a huge held container at every minor:
   from: "self.quiet.insert(obj);"
   to: ""
   tests: "held::"
+log children that will never be promoted:
+  file: src/trace/barrier.rs
+  from: "!self.remembered.may_log.get() ||"
+  to: ""
+  tests: "with_majors_off::"
+log the children of code that will never be promoted:
+  file: src/trace/walk.rs
+  from: "&& self.tracer.remembered.may_log.get() {"
+  to: "{"
+  tests: "with_majors_off::"
+log what C code holds again and again with majors off:
+  file: src/trace/held.rs
+  from: "self.has_lapsed.set(true);"
+  to: ""
+  tests: "with_majors_off::"
 trust the barrier on an object that C code holds:
   file: src/trace/walk.rs
   from: "if YOUNG || self.old.has(target) {"

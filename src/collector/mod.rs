@@ -142,6 +142,7 @@ impl<H: Host> Collector<H> {
     fn apply(&self, lock: &Locked, settings: Settings) {
         self.host.set_safe(settings.safe);
         self.heap.quarantines.set(settings.torture.poison);
+        self.local.remembered.may_log.set(settings.allow_full_mark);
         self.recorder.write(lock).ledger.set_log(settings.log.clone());
         if self.settings(lock).memory_limit != settings.memory_limit {
             self.memory.restart_limit(lock);

@@ -3,7 +3,7 @@
 //! Rescanning a container for one new element is costly. Logging is cheap, but promotes the child even if it is
 //! overwritten a moment later. So a child is logged if its container is huge, or if the next minor already has many
 //! to rescan, unless that container is being written all over. While promoted objects are found to die soon, the
-//! nursery's policy allows huge containers to be rescanned as well.
+//! nursery's policy allows huge containers to be rescanned as well. While nothing is promoted, all of them are.
 
 use std::cell::Cell;
 
@@ -140,11 +140,15 @@ impl Tracer<'_> {
             return;
         }
         let edges = host.container_edges(parent);
-        if stores.is_cheap_to_rescan(edges) || stores.is_busy(parent, edges) {
+        if self.prefers_rescan(edges) || stores.is_busy(parent, edges) {
             self.remembered.parents.insert(parent);
         } else {
             self.remembered.logged.insert(child);
         }
+    }
+
+    fn prefers_rescan(self, edges: usize) -> bool {
+        !self.remembered.may_log.get() || self.remembered.stores.is_cheap_to_rescan(edges)
     }
 
     /// Has the next minor scan `obj`, which is old. If a major is marking, that minor also shades its children.
@@ -172,8 +176,7 @@ impl Tracer<'_> {
             return;
         }
         let edges = host.container_edges(parent);
-        let stores = &self.remembered.stores;
-        if is_dense(edges, young_edges) || stores.is_cheap_to_rescan(edges) {
+        if is_dense(edges, young_edges) || self.prefers_rescan(edges) {
             self.remembered.parents.insert(parent);
         } else {
             // Its young children are logged instead. If the parent stayed remembered, one store between any two minors

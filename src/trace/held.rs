@@ -9,6 +9,8 @@
 //! *quiet*: already old, and with no young child. The young objects that stacks point to at that moment are logged,
 //! since one of them may be an element that is about to be put back.
 
+use std::cell::Cell;
+
 use crate::heap::{Arena, Heap, ObjectSet};
 use crate::units::Obj;
 
@@ -20,6 +22,8 @@ pub struct Held {
     pub objects: ObjectSet,
     /// Wide objects that are trusted until they are next scanned for a store, or a major ends.
     quiet: ObjectSet,
+    /// Whether one of those has been written to since the last major.
+    has_lapsed: Cell<bool>,
     /// The objects that the collection in progress has found quiet.
     newly_quiet: ObjectSet,
     /// Objects that were held, and stacks that woke, after the global major had reached them, and that it must scan again.
@@ -29,7 +33,7 @@ pub struct Held {
 impl Held {
     pub(super) fn new(arena: &Arena) -> Self {
         let set = || ObjectSet::new(arena);
-        Self { objects: set(), quiet: set(), newly_quiet: set(), reached: set() }
+        Self { objects: set(), quiet: set(), has_lapsed: Cell::new(false), newly_quiet: set(), reached: set() }
     }
 
     /// A machine stack points to `obj`. Only a collection that ends with [`Held::settle`] may give a young one.
@@ -42,11 +46,17 @@ impl Held {
 
     /// `obj` is about to be scanned again, which will show whether it is quiet.
     pub(super) fn doubt(&self, obj: Obj) {
-        self.quiet.remove(obj);
+        if self.quiet.has(obj) {
+            self.quiet.remove(obj);
+            self.has_lapsed.set(true);
+        }
     }
 
-    pub(super) fn found_quiet(&self, obj: Obj) {
-        self.newly_quiet.insert(obj);
+    /// Without `may_log`, what is logged stays alive until a major, so no object may be trusted a second time.
+    pub(super) fn found_quiet(&self, obj: Obj, may_log: bool) {
+        if may_log || !self.has_lapsed.get() {
+            self.newly_quiet.insert(obj);
+        }
     }
 
     /// For a walk that scans no stacks, and so cannot log the elements that C code has taken out of a quiet object.
@@ -100,6 +110,7 @@ impl Held {
         self.objects.retain(heap, &is_alive);
         self.reached.retain(heap, is_alive);
         self.quiet.clear(heap);
+        self.has_lapsed.set(false);
     }
 
     pub(super) fn sets(&self) -> [&ObjectSet; 3] {

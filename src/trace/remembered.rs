@@ -16,6 +16,8 @@ pub struct Remembered {
     /// Young objects that were stored in an old container, which is then not among `parents`. Nothing else may lead
     /// to one, so it stays here until it is old.
     pub logged: ObjectSet,
+    /// False while minors promote nothing. A logged child would then stay a root for good, so parents are rescanned.
+    pub may_log: Cell<bool>,
     /// Large weak tables, which are not among `parents` either.
     pub tables: Tables,
     /// Old objects with no write barrier.
@@ -37,6 +39,7 @@ impl Remembered {
         Self {
             parents: set(),
             logged: set(),
+            may_log: Cell::new(true),
             tables: Tables::default(),
             unprotected: set(),
             unprotected_count: Cell::new(0),

@@ -224,7 +224,7 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool, S: Scope> Walk<'a, H, YO
             if self.young_edges.get() > 0 {
                 self.tracer.keep_young_edges(self.host, obj, self.young_edges.get());
             } else if self.weight.get() - before >= WIDE_TO_HOLD && !self.seen.has(obj) && !self.host.is_code(obj) {
-                self.tracer.remembered.held.found_quiet(obj);
+                self.tracer.remembered.held.found_quiet(obj, self.tracer.remembered.may_log.get());
             }
         }
     }
@@ -242,7 +242,7 @@ impl<'a, H: Host, const YOUNG: bool, const SHADE: bool, S: Scope> Walk<'a, H, YO
         }
         if unprotected && self.host.is_stack(obj) {
             self.scan_stack(obj);
-        } else if YOUNG && self.parent_is_old.get() && self.host.is_code(obj) {
+        } else if YOUNG && self.parent_is_old.get() && self.host.is_code(obj) && self.tracer.remembered.may_log.get() {
             self.host.scan(obj, &LogAsScanned(self));
         } else {
             self.host.scan(obj, self);

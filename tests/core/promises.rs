@@ -18,8 +18,8 @@ mod with_majors_off {
         let world = World::new();
         let table = world.rooted(0, Spec::container(5000));
         world.tenure();
-        world.configure(|settings| settings.allow_full_mark = false);
         let young = [world.rooted(1, Spec::RECORD), world.child(table, 7, Spec::RECORD)];
+        world.configure(|settings| settings.allow_full_mark = false);
         world.child(young[1], 0, Spec::RECORD);
         (world.automatic(), young)
     }
@@ -34,6 +34,47 @@ mod with_majors_off {
             assert!(world.gc.local.remembered.logged.has(world.obj(logged)) && world.is_live(logged));
         }
         assert_eq!((world.stat().promoted_bytes, world.majors()), (promoted, 2));
+        world.finish();
+    }
+
+    /// Root 0, which is old.
+    fn old_parent(spec: Spec) -> (World, Id) {
+        let world = World::new();
+        let parent = world.rooted(0, spec);
+        world.tenure();
+        world.configure(|settings| settings.allow_full_mark = false);
+        (world.automatic(), parent)
+    }
+
+    #[test]
+    fn an_overwritten_child_of_a_huge_container_or_of_code_is_freed() {
+        for spec in [Spec::container(5000), Spec { code: true, inline: false, ..Spec::RECORD }] {
+            let (world, parent) = old_parent(spec);
+            let child = world.child(parent, 0, Spec::RECORD);
+            (0..2).for_each(|_| world.automatic_minor());
+            assert!(world.is_live(child));
+            world.erase(parent, 0);
+            (0..2).for_each(|_| world.automatic_minor());
+            assert!(!world.is_live(child));
+            world.finish();
+        }
+    }
+
+    #[test]
+    fn what_c_code_held_beside_a_huge_container_does_not_pile_up() {
+        let (world, parent) = old_parent(Spec::container(100_000));
+        world.root(1, parent, Hold::Ambiguous);
+        let hold = |_| {
+            let held = world.make(Spec::RECORD);
+            world.root(2, held, Hold::Ambiguous);
+            world.host().remember(world.obj(parent));
+            world.automatic_minor();
+            held
+        };
+        let all: Vec<_> = (0..10).map(hold).collect();
+        world.unroot(2);
+        (0..2).for_each(|_| world.automatic_minor());
+        assert_eq!(all.iter().filter(|&&id| world.is_live(id)).count(), 1);
         world.finish();
     }
 

@@ -6,6 +6,7 @@ require_relative "support/tally_test"
 class PromotionTest < TallyTest
   COUNT = 20_000
   HUGE = { array: ->(size) { Array.new(size) }, hash: ->(size) { (0...size).to_h { |key| [key, nil] } } }.freeze
+  Payload = Class.new
 
   def promoted(&) = rise(-> { GC.stat(:old_objects) }, &)
   def majors = GC.stat(:major_gc_count)
@@ -80,6 +81,16 @@ class PromotionTest < TallyTest
       automatic_minors(4)
       found = places.map { |holder, key| holder[key] }
       assert_equal(places.map.with_index { |(_, key), i| [["child #{key}"], i / 100] }, found)
+    end
+  end
+
+  HUGE.each do |kind, make|
+    scenario "with majors held back, minors free what is overwritten in a huge old #{kind}" do
+      holder = make.call(300_000)
+      hold_back_majors
+      aside { 2000.times { |i| (holder[i % 10] = Payload.new).then { churn(500) } } }
+      automatic_minors(3)
+      assert_includes 10..100, ObjectSpace.each_object(Payload).count
     end
   end
 

@@ -17,7 +17,7 @@ module Tally
     module Forking
       def _fork = super.tap { |pid| Prometheus.current&.forked if pid.zero? }
 
-      # The parent exits, so what it had not published is the child's.
+      # Process.daemon does not call _fork. Its parent exits, so the child publishes the counts that were still due.
       def daemon(...) = super.tap { Prometheus.current&.resume }
     end
 
@@ -73,7 +73,7 @@ module Tally
       nil
     end
 
-    # The store outlives the process, whose memory should no longer count.
+    # Publishes the last counts, and zeroes the gauges, whose files outlive this process.
     def finish
       guarded do
         @lock.synchronize do

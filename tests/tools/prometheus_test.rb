@@ -57,6 +57,20 @@ class PrometheusTest < TallyTest
     assert_equal files, Dir.children("metrics").sort
   end
 
+  scenario "a scrape does not miss the counts that are being taken from a dead worker" do
+    exporter = start
+    GC.disable
+    exporter.update
+    Process.wait(fork { exit!(3.times { GC.start } && exporter.finish.nil?) })
+    majors = -> { value(scrape, 'tally_collections_total{collector="tally",kind="major"}') }
+    before = majors.call
+    scraper = nil
+    interrupt = ->(path) { (scraper = Thread.new(&majors)).join(0.5) if path.include?("collections_total") }
+    File.singleton_class.prepend(Module.new { define_method(:unlink) { |path| super(path).tap { interrupt[path] } } })
+    exporter.update
+    assert_equal before, scraper.value
+  end
+
   scenario "forked workers add their own collections, and not their parent's again" do
     exporter = start
     GC.disable

@@ -18,19 +18,19 @@ module Tally
 
       def initialize(registry)
         @registry = registry
-        @metrics = []
+        @reaper = Reaper.new
       end
 
-      def counter(name, help, labels) = @metrics << @registry.counter(name, docstring: help, labels: labels)
-      def gauge(name, help, labels) = @metrics << @registry.gauge(name, docstring: help, labels: labels)
+      def counter(name, help, labels) = @reaper.watch(@registry.counter(name, docstring: help, labels: labels))
+      def gauge(name, help, labels) = @reaper.watch(@registry.gauge(name, docstring: help, labels: labels))
 
       def histogram(name, help, labels, edges)
-        @metrics << @registry.histogram(name, docstring: help, labels: labels, buckets: edges).extend(Bulk)
+        @reaper.watch(@registry.histogram(name, docstring: help, labels: labels, buckets: edges).extend(Bulk))
       end
 
       def increment(name, labels, amount) = @registry.get(name).increment(by: amount, labels: labels)
       def set(name, labels, value) = @registry.get(name).set(value, labels: labels)
-      def reap = Reaper.new(@metrics).reap
+      def reap = @reaper.reap
 
       # `counts` has one for each bucket, and one for what lies beyond them.
       def observe(name, labels, counts, sum) = @registry.get(name).observe_counts(labels, counts, sum)

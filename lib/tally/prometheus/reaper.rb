@@ -5,21 +5,42 @@ module Tally
     # Clears up after processes that have ended. The gem's DirectFileStore keeps a file for each metric and process, and
     # removes none, so a killed worker's gauges would stay for ever, and each fork would make scrapes slower.
     class Reaper
-      # `metrics` are the gem's. Only their own files are touched.
-      def initialize(metrics)
-        @metrics = metrics
+      # Keeps a scrape from running while counts move between files. It would miss them, and Prometheus would take the
+      # fall for a restart.
+      module Locking
+        def all_values = with_directory_lock(File::LOCK_SH) { super }
+
+        def with_directory_lock(kind)
+          File.open(store_settings.fetch(:dir)) do |directory|
+            directory.flock(kind)
+            yield
+          ensure
+            # Closing would not unlock it if a child has been forked meanwhile.
+            directory.flock(File::LOCK_UN)
+          end
+        end
+      end
+
+      def initialize
+        @stores = {}
+      end
+
+      # `metric` is the gem's. Only the files of those that are watched are touched.
+      def watch(metric)
+        store = metric.instance_variable_get(:@store)
+        @stores[metric] = store.extend(Locking) if store.respond_to?(:store_settings)
+        nil
       end
 
       # Adds what dead processes counted to this one's files, and removes theirs.
       def reap
-        @metrics.each do |metric|
-          store = metric.instance_variable_get(:@store)
-          next unless store.respond_to?(:store_settings)
-
+        @stores.each do |metric, store|
           directory = store.store_settings.fetch(:dir)
           Dir.glob("metric_#{metric.name}___*.bin", base: directory) do |name|
-            pid = name[/(\d+)\.bin\z/, 1].to_i
-            inherit(store, File.join(directory, name), metric.type != :gauge) unless alive?(pid)
+            next if alive?(name[/(\d+)\.bin\z/, 1].to_i)
+
+            path = File.join(directory, name)
+            store.with_directory_lock(File::LOCK_EX) { inherit(store, path, metric.type != :gauge) }
           end
         end
         nil
@@ -33,7 +54,7 @@ module Tally
         e.is_a?(Errno::EPERM)
       end
 
-      # Of several workers that try at once, only one can unlink the file, and that one takes its counts.
+      # Of several workers that try at once, only the first finds the file, and takes its counts.
       def inherit(store, path, is_cumulative)
         require "uri"
         counts = is_cumulative ? read(path) : []

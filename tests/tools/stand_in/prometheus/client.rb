@@ -22,7 +22,7 @@ module Prometheus
         File.write(path(Process.pid), JSON.generate(values.merge(key => yield(values.fetch(key, 0.0)))))
       end
 
-      def sums
+      def all_values
         values = Dir[path("*")].flat_map { |file| JSON.parse(File.read(file)).to_a }
         values.group_by { |key, _| URI.decode_www_form(key).to_h }.transform_values { |same| same.sum(&:last) }
       end
@@ -46,9 +46,9 @@ module Prometheus
 
       # Each is a suffix to the name, the labels, and the value.
       def series
-        return @store.sums.map { |labels, value| ["", labels, value] } unless buckets
+        return @store.all_values.map { |labels, value| ["", labels, value] } unless buckets
 
-        @store.sums.group_by { |labels, _| labels.except("le") }.flat_map do |labels, sums|
+        @store.all_values.group_by { |labels, _| labels.except("le") }.flat_map do |labels, sums|
           histogram(labels, sums.to_h.transform_keys { |key| key["le"] })
         end
       end

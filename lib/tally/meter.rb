@@ -18,12 +18,20 @@ module Tally
       identity.last
     end
 
+    # Logs why a sample was not reported, unless the stream itself is what failed.
+    def self.complain(stream, source, error)
+      stream.write("#{source}: #{error.class}: #{error.message.inspect}\n")
+      nil
+    rescue IOError, SystemCallError
+      nil
+    end
+
     def initialize(kind)
       @kind = kind
       @start = counters
     end
 
-    # What has happened since it was made. `tally compare` finds a sample in a log by its first key.
+    # What has happened since it was made. `collector` must stay first, since `tally compare` searches logs for it.
     def sample(name: nil, error: false)
       wall, gc_time, minors, majors, allocated = counters.zip(@start).map { |now, before| now - before }
       rss, peak_rss = resident_bytes
@@ -40,7 +48,7 @@ module Tally
        GC.stat(:minor_gc_count), GC.stat(:major_gc_count), GC.stat(:total_allocated_objects)]
     end
 
-    # Now, and at the most.
+    # The current RSS and its peak.
     def resident_bytes
       status = File.binread("/proc/self/status")
       [/^VmRSS:\s*(\d+)/, /^VmHWM:\s*(\d+)/].map { |line| status[line, 1]&.to_i&.*(1024) }

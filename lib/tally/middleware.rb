@@ -11,8 +11,6 @@ module Tally
   #
   # Without a block, each sample goes to rack.errors as a line of JSON. A request lasts until its body is closed.
   class Middleware
-    COLLECTOR = Meter::COLLECTOR
-
     def initialize(app, &reporter)
       @app = app
       @reporter = reporter || ->(sample, env) { env["rack.errors"].write("#{JSON.generate(sample)}\n") }
@@ -38,7 +36,7 @@ module Tally
       @reporter.call(meter.sample(name: route(env), error: error), env)
     rescue StandardError => e
       # A metrics backend that is down must not fail the request, or hide the request's own error.
-      env["rack.errors"].write("Tally::Middleware: #{e.class}: #{e.message.inspect}\n")
+      Meter.complain(env["rack.errors"], "Tally::Middleware", e)
     end
   end
 end

@@ -31,14 +31,7 @@ module Tally
       @reporter.call(meter.sample(name: (job["wrapped"] || job["class"])&.to_s, error: error), job)
     rescue StandardError => e
       # An error here would make Sidekiq run a finished job again.
-      complain(e)
-    end
-
-    def complain(error)
-      $stderr.write("Tally::SidekiqMiddleware: #{error.class}: #{error.message.inspect}\n")
-    rescue IOError, SystemCallError
-      # Standard error is what failed.
-      nil
+      Meter.complain($stderr, "Tally::SidekiqMiddleware", e)
     end
   end
 end

@@ -63,6 +63,13 @@ class MiddlewareTest < TallyTest
     assert_predicate Process.wait2(child).last, :success?
   end
 
+  portable "a broken log neither fails the request nor hides its error" do
+    use "rack", "tally/middleware"
+    env = { "rack.errors" => IO.pipe.tap { _1.first.close }.last }
+    assert Tally::Middleware.new(hello).call(env).last.tap(&:close).closed?
+    assert_raises(KeyError) { Tally::Middleware.new(->(_env) { {}.fetch(:absent) }).call(env) }
+  end
+
   portable "a reporter that raises does not fail the request" do
     response = request(hello) { raise IOError, "down\nforged" }
     assert_equal ["hello", "Tally::Middleware: IOError: \"down\\nforged\"\n"], [response.body, response.errors]

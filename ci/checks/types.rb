@@ -29,6 +29,7 @@ end
 Tally::Support.obstacle
 Tally::Support.verified_development?
 Tally::Doctor.report("0")
+Tally::Doctor::Rebuild.new.warnings
 
 app = ->(_env) { [200, { "content-type" => "text/plain" }, ["hello"]] }
 samples = []
@@ -39,6 +40,8 @@ abort "the middleware gave no sample: #{errors.string}" unless samples.one? && e
 
 Tally::SidekiqMiddleware.new(->(sample, _job) { samples << sample }).call(nil, {}, "default") { nil }
 abort "the job gave no sample" unless samples.size == 2
+
+Tally::Meter.complain(errors, "types", IOError.new)
 
 Tally::Jobs.install
 Tally::Jobs.new.call(nil, { "class" => "Job" }, "default") { Tally::Units.inside(1) { Tally::Units.current } }

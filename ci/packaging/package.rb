@@ -9,7 +9,7 @@ require "rubygems/package"
 directory, platform, stage = ARGV
 spec = Gem::Specification.load("tally-gc.gemspec")
 if platform
-  spec.files.grep(%r{\A((docs|exe|lib|sig)/|LICENSE|README)}).each do |path|
+  spec.files.grep(%r{\A((docs|exe|lib|sig)/|CHANGELOG|LICENSE|README)}).each do |path|
     FileUtils.mkdir_p(File.dirname("#{stage}/#{path}"))
     FileUtils.cp(path, "#{stage}/#{path}", preserve: true)
   end

@@ -38,7 +38,7 @@ impl Library {
         Ok(if directory.is_dir() { directory.join(name) } else { program.with_file_name(name) })
     }
 
-    /// Whether it was built for the host's series, such as 3.4. It stops any other.
+    /// Whether it was built for the host's series, such as 3.4. A Ruby of another series exits when it loads it.
     pub fn suits(&self, host: &Host) -> bool {
         series(&self.ruby) == series(&host.version)
     }

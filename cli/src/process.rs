@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::text::printable;
 
-/// Linux allows a host no longer a name.
+/// The longest host name that Linux allows.
 const HOST_LIMIT: usize = 64;
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -38,7 +38,7 @@ module Tally
       File.join(spec.extensions.empty? ? spec.full_gem_path : spec.extension_dir, "tally", "tally")
     end
 
-    # A Ruby built from an archive records no commit, and the build then goes by its headers.
+    # A 4.1 that was built from an archive records no commit. It passes here, and tally's build checks its headers.
     def self.verified_development?
       RUBY_VERSION.start_with?("4.1.") &&
         (RUBY_REVISION.start_with?(DEVELOPMENT_REVISION) || !RUBY_REVISION.match?(/\A\h+\z/))

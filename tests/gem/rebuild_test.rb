@@ -67,6 +67,23 @@ class RebuildTest < TallyTest
     assert_equal ["configure", "--prefix=/home/app/.rubies/ruby-3.4.7", *KEPT], calls("/usr/local").assoc("configure")
   end
 
+  def test_libraries_under_the_prefix_are_kept_but_not_directories_to_install_into
+    kept = ["--with-opt-dir=/usr/local/lib", "LDFLAGS=-L/usr/local/lib"]
+    dropped = %w[bindir exec-prefix with-sitedir with-rubylibprefix].map { "--#{_1}=/usr/local/ruby" }
+    assert_equal [*kept, *MODULAR], calls("/usr/local", arguments: kept + dropped).assoc("configure").drop(2)
+  end
+
+  def test_a_ruby_with_a_name_of_its_own_is_built_in_its_own_folder
+    ["/home/app/.rbenv/versions/3.4.7-jemalloc", "/home/app/.rvm/rubies/ruby-3.4.7-jemalloc"].each do |prefix|
+      assert_equal ["configure", "--prefix=#{prefix}", *KEPT], calls(prefix).assoc("configure")
+    end
+  end
+
+  def test_a_modular_ruby_is_warned_only_of_a_known_crash
+    assert_match(/\Anote Ruby 4.0.5 has a known crash.* 4.0.7/, rebuild("/opt", version: "4.0.5").warnings.join(" "))
+    %w[3.4.9 4.0.7 4.1.0].each { |version| assert_empty rebuild("/opt", version:).warnings }
+  end
+
   def test_an_unsupported_or_crashing_release_gives_way_and_is_kept
     [["3.3.8", NEWEST, "is not one that tally supports"], ["3.4.10", "3.4.11", "has a known crash"],
      *%w[4.0.4 4.0.5 4.0.6].map { |version| [version, "4.0.7", "has a known crash"] }].each do |version, better, reason|

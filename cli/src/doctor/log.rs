@@ -22,7 +22,7 @@ pub fn try_writing(setting: &str) -> io::Result<()> {
         return Ok(());
     }
     let mut file = File::options().append(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(&path)?;
-    // A device that takes nothing says so even for no bytes.
+    // Even an empty write fails on a device such as /dev/full.
     file.write(&[]).map(drop)
 }
 

@@ -69,6 +69,7 @@ pub fn run(host: &Host, out: &mut impl Write) -> Result<bool> {
         Err(_) => findings.add_from_ruby(host, &[host::SUPPORT, REBUILD], "Tally::Doctor::Rebuild.new.findings")?,
         Ok(path) => {
             findings.good(&format!("Ruby {} at {} has modular GC.", host.version, host.ruby.display()))?;
+            findings.add_from_ruby(host, &[host::SUPPORT, REBUILD], "Tally::Doctor::Rebuild.new.warnings")?;
             let loadable = examine_library(host, &path, &mut findings)? && try_loading(host, &mut findings)?;
             loads = examine_variable(&mut findings)? && loadable;
         }

@@ -99,6 +99,7 @@ pub fn run(options: &Options, out: &mut impl Write) -> Result<bool> {
 }
 
 fn watch(target: &Target, time: Duration) -> Result<Leaks> {
+    // The answer says whether profiling was switched on only for this command.
     let (start, is_lent) = (Instant::now(), target.ask_for("sample")?);
     eprintln!("Profiling for {}...", duration(time.as_nanos() as u64));
     let take = |number: u32| {

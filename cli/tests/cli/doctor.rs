@@ -35,6 +35,13 @@ fn an_ordinary_ruby_fails_although_it_starts() {
 }
 
 #[test]
+fn a_modular_ruby_is_warned_of_its_known_crash() {
+    let sandbox = installed(HEALTHY);
+    sandbox.write("Rebuild", "note\0It has a known crash.");
+    doctor(&sandbox, "tally").expect(0, &["note It has a known crash.", "Ruby runs tally"]);
+}
+
+#[test]
 fn only_a_problem_in_the_gemfile_fails() {
     let sandbox = installed(HEALTHY);
     sandbox.write("Gemfile", "note\0It lacks the gem.");

@@ -27,8 +27,8 @@ module Tally
         elsif deployed.empty?
           groups = entries.flat_map(&:groups).join(" and ")
           ["note", "#{path} has #{NAME} only for #{groups}, #{LOSS} in production. Move it out of that group."]
-        elsif deployed.all? { |entry| entry.autorequire == [] }
-          ["note", "#{path} has #{NAME} with `require: false`, #{LOSS} unless your code requires it."]
+        elsif deployed.none? { |entry| (entry.autorequire || [true]).intersect?([true, NAME]) }
+          ["note", "#{path} has #{NAME} with a `require:` that leaves it out, #{LOSS} unless your code requires it."]
         else
           ["ok", "#{path} loads #{NAME} in production."]
         end

@@ -17,6 +17,8 @@ module Tally
       MODULAR = %w[--enable-shared --with-modular-gc=lib/gc].freeze
       # The options that the command sets itself, and the variables that configure derives from other options.
       REPLACED = /\A(--prefix=|--(en|dis)able-shared\b|--with(out)?-modular-gc\b|\w+_alias=)/
+      # Such as --bindir, --with-sitedir or --with-rubylibprefix, but not a library's --with-NAME-dir.
+      INSTALL_DIRECTORY = /\A--(with-|exec-)?[a-z]*(dir|prefix)=/
       # Of a distribution's options, these say what Ruby can do. The rest fit it to the distribution's own layout.
       FEATURES = /\A--((en|dis)able-(\w?jit|ipv6|dtrace|install-doc)|with(out)?-(jemalloc|gmp))\b/
 
@@ -43,9 +45,12 @@ module Tally
         [problem, *[reason, introduction, "  #{command}", after].compact.map { |text| ["", text] }]
       end
 
+      # The findings for a Ruby that already has modular GC.
+      def warnings = CRASHING.key?(@present) ? [["note", reason]] : []
+
       def command
         # ruby-build splits RUBY_CONFIGURE_OPTS at every space, however it is quoted.
-        return from_source(directory(version)) if ruby_build? && flags.any?(/\s/)
+        return from_source(directory(version)) if renamed? || (ruby_build? && flags.any?(/\s/))
 
         case origin
         when "rbenv" then "#{variables} rbenv install --force #{version}"
@@ -69,6 +74,11 @@ module Tally
       def directory(name) = same? ? @prefix : File.join(File.dirname(@prefix), name)
       def new_prefix = File.join(@env.fetch("HOME", "/opt"), ".rubies", "ruby-#{version}")
       def ruby_build? = %w[rbenv asdf mise].include?(origin)
+
+      # Whether its version manager would build it into another folder, as for one that is called 3.4.7-jemalloc.
+      def renamed?
+        same? && (ruby_build? || origin == "rvm") && File.basename(@prefix).delete_prefix("ruby-") != version
+      end
 
       def origin
         folder = File.dirname(@prefix)
@@ -105,11 +115,13 @@ module Tally
         kept.reject { |option| stale?(option) } + MODULAR
       end
 
-      # A library that ruby-build put under the prefix is built again with Ruby. A precompiled Ruby names directories
-      # of the machine that built it.
+      # A directory to install into follows the new prefix, and a library that ruby-build put under the prefix is built
+      # again with Ruby. A precompiled Ruby names directories of the machine that built it.
       def stale?(option)
+        return true if option.include?("#{@prefix}/") && (ruby_build? || option.match?(INSTALL_DIRECTORY))
+
         paths = option[%r{\A--with-(?:[\w-]+-dir|baseruby)=(/.*)}, 1]
-        option.include?("#{@prefix}/") || (!paths.nil? && paths.split(":").none? { |path| File.exist?(path) })
+        !paths.nil? && paths.split(":").none? { |path| File.exist?(path) }
       end
 
       def flags = options.grep_v(/\A\w+=/)

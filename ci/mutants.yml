@@ -86,6 +86,11 @@ log children that will never be promoted:
   from: "!self.remembered.may_log.get() ||"
   to: ""
   tests: "with_majors_off::"
+shrink the nursery for survivors that are never promoted:
+  file: src/policy/nursery.rs
+  from: "if minor.never_promotes {"
+  to: "if false {"
+  tests: "policy::nursery::"
 log the children of code that will never be promoted:
   file: src/trace/walk.rs
   from: "&& self.tracer.remembered.may_log.get() {"

@@ -81,7 +81,7 @@ impl<H: Host> Collector<H> {
     pub fn start_major(&self, at: &Safepoint, start: Start) -> u64 {
         self.pause(at, PauseKind::Slice, false, |pause| {
             pause.open_major(start.cause, start.reason, false, start.minor_follows);
-            if start.is_thorough && self.settings(&pause.world).allow_full_mark {
+            if start.is_thorough {
                 let promoted = self.tracer().promote_stored(&pause.world, &self.host);
                 self.local.note_promoted(&pause.world, promoted);
                 pause.recorder().promoted(promoted.bytes);
@@ -202,6 +202,7 @@ impl<H: Host> Pause<'_, H> {
                 },
                 _ => last.promoted,
             },
+            never_promotes: promotion == Promotion::NONE,
         }
     }
 

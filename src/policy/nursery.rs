@@ -4,7 +4,8 @@
 //! whatever is spent on survivors that die soon after, their promotion included. The square-root rule is applied to it.
 //!
 //! The rest of the cost is tracing long-lived objects, which is the same for each byte at any size of nursery. It is
-//! the only part of a pause that a smaller nursery shortens, so it is the part that the pause target limits.
+//! the only part of a pause that a smaller nursery shortens, so it is the part that the pause target limits. With majors
+//! off there is no such part, since every minor traces those objects again.
 
 use super::{Footprint, MB, MS, Prices, scale, share, worth};
 use crate::config::Tuning;
@@ -55,6 +56,8 @@ pub struct Minor {
     pub second_survivors: u64,
     /// The old generation's growth, as last measured.
     pub promoted: Footprint,
+    /// Whether its survivors stay young however long they last, as they do with majors off.
+    pub never_promotes: bool,
 }
 
 /// Fading sums over the last few minors.
@@ -201,7 +204,7 @@ impl Nursery {
         let lasting = (1.0 - self.young_mortality()) * (1.0 - prices.mortality);
         self.in_flight = scale(minor.aged.bytes, 1.0 - lasting);
 
-        let lasting_ns = scale(minor.variable_ns.min(minor.cost_ns), lasting);
+        let lasting_ns = if minor.never_promotes { 0 } else { scale(minor.variable_ns.min(minor.cost_ns), lasting) };
         let recurring_ns = minor.cost_ns - lasting_ns;
         let wasted_ns = scale(minor.promoted.total(), prices.mortality * prices.ns_per_old_byte);
         let Sample { minors, avoidable_ns, period_ns, bytes } = &mut self.sample;

@@ -179,10 +179,13 @@ fn a_dead_parent_that_is_remembered_keeps_nothing_old_through_a_sliced_major() {
 
 #[test]
 fn nor_through_a_young_child_that_refers_back_to_it_if_the_major_was_asked_for() {
-    let world = World::new();
-    let family @ [parent, _, last] = dead_parent(&world);
-    world.store(last, 0, parent);
-    world.start_major();
-    world.finish_marking();
-    assert_eq!(family.map(|id| world.is_live(id)), [false; 3]);
+    for allow_full_mark in [true, false] {
+        let world = World::new();
+        world.configure(|settings| settings.allow_full_mark = allow_full_mark);
+        let family @ [parent, _, last] = dead_parent(&world);
+        world.store(last, 0, parent);
+        world.start_major();
+        world.finish_marking();
+        assert_eq!(family.map(|id| world.is_live(id)), [false; 3]);
+    }
 }

@@ -94,6 +94,14 @@ class PromotionTest < TallyTest
     end
   end
 
+  scenario "with majors held back, minors come less often when they must trace many survivors again" do
+    hold_back_majors
+    aside { @young = Array.new(400_000) { |i| [i] } }
+    churn(2_000_000)
+    # Those survivors take 16 MB, and this makes about 100 MB of garbage.
+    assert_operator rise(-> { GC.count }) { churn(2_000_000) }, :<, 60
+  end
+
   { "GC.start" => -> { 3.times { GC.start } }, "explicit minors" => -> { 3.times { minor } },
     "Process.warmup" => -> { Process.warmup } }.each do |name, collect|
     scenario "with majors held back, objects are still promoted by #{name}" do

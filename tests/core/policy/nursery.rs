@@ -173,6 +173,22 @@ fn a_few_young_deaths_do_not_excuse_the_pauses_of_many_that_were_promoted_at_onc
 }
 
 #[test]
+fn survivors_that_are_never_promoted_size_it_as_roots_do() {
+    let [roots, survivors] = [0, 10 * MS].map(|variable_ns| {
+        let mut nursery = untuned();
+        for _ in 0..100 {
+            nursery.fit(LIGHT.live, u64::MAX, None);
+            let allocated = Footprint { slots: nursery.size().slots, malloc: 0 };
+            let (cost_ns, period_ns) = (10 * MS, 10 * MS + allocated.slots);
+            let minor = Minor { cost_ns, variable_ns, period_ns, allocated, never_promotes: true, ..Minor::default() };
+            nursery.adapt(&minor, &Prices::default(), TARGET_NS);
+        }
+        nursery.size().slots
+    });
+    assert!(survivors == roots && roots > 32 * MB, "{survivors} {roots}");
+}
+
+#[test]
 fn roots_that_exceed_the_target_do_not_shrink_it() {
     assert!(settled(Load { roots_ns: 5 * TARGET_NS, survival: 20, ..ROOT_HEAVY }) >= untuned().size().slots);
 }

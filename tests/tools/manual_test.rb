@@ -7,8 +7,7 @@ require_relative "manual/page"
 class ManualTest < TallyTest
   include Tools
 
-  # The two that are left out describe measurements that take hours.
-  PAGES = Dir.glob(%w[README.md docs/*.md], base: TOP) - %w[docs/benchmarks.md docs/cliffs.md]
+  PAGES = Dir.glob(%w[README.md docs/*.md], base: TOP)
   # The manual's waits, and what the test can afford.
   SHORTER = { "--profile 5m" => "--profile 4s", "INTERVAL=1min" => "INTERVAL=500ms",
               "--since 10m" => "--since 1ms" }.freeze

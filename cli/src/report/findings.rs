@@ -58,7 +58,7 @@ const RULES: [Rule; 8] = [
     Rule {
         kind: "memory_limit",
         conclusion: "presses against its memory limit, and pays for that in CPU time",
-        advice: "Raise the container's limit or TALLY_MEMORY_LIMIT, or run fewer workers under it.",
+        advice: "Unless it leaks, raise the container's limit or TALLY_MEMORY_LIMIT, or run fewer workers under it.",
         examine: memory_limit,
     },
     Rule {
@@ -118,7 +118,7 @@ pub fn of(processes: &[ProcessSummary]) -> Vec<Finding> {
 }
 
 /// The route or job class that raised the peak far more than any other, if one did.
-pub fn bloat(ranked: &[UnitSummary]) -> Option<Finding> {
+pub fn bloat(ranked: &[UnitSummary], processes: &[ProcessSummary]) -> Option<Finding> {
     let next_bytes = ranked.get(1).map_or(0, |next| next.peak_bytes);
     let worst = ranked.first().filter(|worst| worst.peak_bytes >= LEAST_BLOAT && worst.peak_bytes / 2 >= next_bytes)?;
     let [estimate, alone, in_flight, next] =
@@ -131,6 +131,7 @@ pub fn bloat(ranked: &[UnitSummary]) -> Option<Finding> {
              ran alone, and by {in_flight} while it ran at all."
         ),
     };
+    let leaks = processes.iter().any(|process| process.name.pid == worst.pid && leak(process).is_some());
     Some(Finding {
         kind: "bloat",
         pids: vec![worst.pid],
@@ -139,7 +140,10 @@ pub fn bloat(ranked: &[UnitSummary]) -> Option<Finding> {
             "It raised that of process {} by {estimate}, and no other by more than {next}. {basis}",
             worst.pid
         ),
-        advice: "Have it work in batches, as with find_each, or run it in a process of its own.",
+        advice: match leaks {
+            true => "That process leaks, so look for the leak here first.",
+            false => "Have it work in batches, as with find_each, or run it in a process of its own.",
+        },
     })
 }
 

@@ -16,6 +16,8 @@ pub enum Measure {
     Malloc,
     SlotsAtMajors,
     MallocAtMajors,
+    /// All slots since boot, which measures the work done.
+    Allocated,
     /// Ruby's account.
     Buffers,
     Code,
@@ -43,6 +45,7 @@ impl History {
         let readings = [
             (Measure::Slots, slots),
             (Measure::SlotsAtMajors, slots.filter(|_| record.is_whole_major())),
+            (Measure::Allocated, Some(record.last_boundary().allocated as i64)),
             (Measure::Buffers, Some(record.buffers())),
             (Measure::Rss, rss),
             (Measure::RssBesideSlots, rss.map(|rss| rss.saturating_sub_unsigned(record.last_boundary().capacity))),

@@ -227,7 +227,7 @@ impl Summary {
                 .iter()
                 .fold(Work { process_cpu_ns: Some(0), ..Work::default() }, |sum, process| sum.plus(&process.work))
                 .with_rates(),
-            findings: findings::of(&processes).into_iter().chain(findings::bloat(&units)).collect(),
+            findings: findings::of(&processes).into_iter().chain(findings::bloat(&units, &processes)).collect(),
             automatic: processes.iter().fold(Cost::default(), |sum, process| sum.plus(&process.automatic)),
             forced: processes.iter().fold(Cost::default(), |sum, process| sum.plus(&process.forced)),
             longest_pause,

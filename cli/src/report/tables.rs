@@ -115,9 +115,9 @@ fn unit_table(summary: &Summary) -> Option<Table> {
     let by_peak = units.len().min(UNITS_LISTED / 2);
     units[by_peak..].sort_by_key(|unit| std::cmp::Reverse(unit.allocated_bytes));
     let rows = units.iter().take(UNITS_LISTED).map(|unit| {
-        let each = unit.allocated_bytes / unit.count.max(1);
-        let sizes = [unit.allocated_bytes, each, unit.peak_bytes, unit.peak_alone_bytes, unit.peak_in_flight_bytes];
-        let [allocated, each, peak, alone, in_flight] = sizes.map(|size| mebibytes(size as f64));
+        let each = bytes(unit.allocated_bytes / unit.count.max(1));
+        let sizes = [unit.allocated_bytes, unit.peak_bytes, unit.peak_alone_bytes, unit.peak_in_flight_bytes];
+        let [allocated, peak, alone, in_flight] = sizes.map(|size| mebibytes(size as f64));
         [printable(&unit.name), unit.count.to_string(), allocated, each, peak, alone, in_flight]
     });
     let headings = ["name", "count", "allocated", "each", "raised peak", "at least", "at most"];
@@ -149,7 +149,10 @@ fn process_row(process: &ProcessSummary) -> [String; 8] {
 fn trend_row(process: &ProcessSummary) -> [String; 9] {
     let trends = &process.trends;
     let size = |trend: Option<Trend>| or_dash(trend, |trend| mebibytes(trend.last_bytes as f64));
-    let slope = |trend: Option<Trend>| or_dash(trend, |trend| mebibytes_per_hour(trend.bytes_per_second as f64));
+    // Less than a second, such as `bundle exec` takes, gives an absurd rate per hour.
+    let slope = |trend: Option<Trend>| {
+        or_dash(trend.filter(|trend| trend.seconds >= 1.0), |trend| mebibytes_per_hour(trend.bytes_per_second as f64))
+    };
     [
         process.name.to_string(),
         duration(trends.from_ns),

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::history::{History, Measure};
 use crate::breakdown::MALLOC_PER_CODE;
-use crate::slope::{self, PARTS, Point, Trend, seconds};
+use crate::slope::{self, PARTS, Point, Trend};
 
 /// Warm-up is at least this share of a process's time in the log.
 const LEAST_WARM_UP: f64 = 0.2;
@@ -107,15 +107,24 @@ fn growth(trend: Option<Trend>) -> f64 {
     trend.map_or(0.0, |trend| trend.growth.min(trend.last_bytes as f64 - trend.first_bytes as f64).max(0.0))
 }
 
-/// The uptime at which RSS stands highest above the straight line between its ends, if that is a real bend.
-fn bend(mut rss: Vec<Point>) -> Option<u64> {
+/// The uptime at which RSS stopped rising. It must bend against the work done as well as against the clock, since a leak
+/// also stops while its process is idle.
+fn levelled(history: &History) -> Option<u64> {
+    let (mut rss, allocated) = (history.since(Measure::Rss, 0), history.since(Measure::Allocated, 0));
     // A spike that was given back is not warm-up.
     for index in (1..rss.len()).rev() {
         rss[index - 1].bytes = rss[index - 1].bytes.min(rss[index].bytes);
     }
-    let [first, .., last] = &rss[..] else { return None };
+    let work = |point: &Point| allocated.iter().rfind(|it| it.uptime_ns <= point.uptime_ns).map_or(0, |it| it.bytes);
+    Some(bend(&rss, |point| point.uptime_ns as f64)?.min(bend(&rss, |point| work(point) as f64)?))
+}
+
+/// The uptime at which RSS, plotted against `axis`, stands highest above the straight line between its ends, if that is
+/// a real bend.
+fn bend(rss: &[Point], axis: impl Fn(&Point) -> f64) -> Option<u64> {
+    let [first, .., last] = rss else { return None };
     let rise = |point: &Point| point.bytes as f64 - first.bytes as f64;
-    let height = |point: &Point| rise(point) - rise(last) * seconds(first, point) / seconds(first, last);
+    let height = |point: &Point| rise(point) - rise(last) * (axis(point) - axis(first)) / (axis(last) - axis(first));
     let top = rss.iter().max_by(|a, b| height(a).total_cmp(&height(b)))?;
     (height(top) >= BEND * rise(last) && rise(top) >= BEND * top.bytes as f64).then_some(top.uptime_ns)
 }
@@ -133,7 +142,7 @@ impl Trends {
         let from_ns = if is_warm {
             start_ns
         } else {
-            let ends = [bend(history.since(Measure::Rss, 0)), loaded(&history.since(Measure::LoadedFiles, 0))];
+            let ends = [levelled(history), loaded(&history.since(Measure::LoadedFiles, 0))];
             ends.into_iter().flatten().fold(least_ns, u64::max)
         };
         let points = |measure| history.since(measure, from_ns);

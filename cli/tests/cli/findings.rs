@@ -89,9 +89,39 @@ fn a_short_log_gets_no_verdict() {
 }
 
 #[test]
+fn a_process_that_lasts_a_moment_gets_no_rate_per_hour() {
+    let outcome = report(&[], |record, n| {
+        (record["uptime_ns"], record["end_uptime_ns"]) = (json!(n * 1000), json!(n * 1000 + 500));
+    });
+    assert!(!outcome.expect(0, &["100.0 MiB -"]).out.contains("MiB/h"), "{}", outcome.out);
+}
+
+#[test]
 fn boot_and_drift_are_no_leak() {
     report(&[], |record, n| set(record, [n.min(200), 20, 50 + n.min(200)])).expect(0, &["No leak in process 7"]);
     report(&[], |record, n| set(record, [50, n, 100])).expect(0, &["No leak in process 7"]);
+}
+
+#[test]
+fn a_leak_that_stops_with_the_work_is_not_taken_for_warm_up() {
+    let busy_then_idle = |record: &mut Value, n: u64| {
+        set(record, [50 + n.min(400), 20, 100 + n.min(400)]);
+        record["sweep_end"]["allocated"] = json!(n.min(400) * 10 * MIB);
+    };
+    assert_eq!(kinds(busy_then_idle), ["stepped_growth"]);
+}
+
+#[test]
+fn a_job_in_a_process_that_leaks_is_not_told_to_work_in_batches() {
+    for (leak, advice) in [(1, "look for the leak here first"), (0, "work in batches")] {
+        let change = |record: &mut Value, n| {
+            set(record, [50 + leak * n, 20, 100 + leak * n]);
+            record["units"] = json!([{
+                "name": "Sync", "count": 1, "allocated": 4096, "peak": MIB, "peak_alone": MIB, "peak_in_flight": MIB,
+            }]);
+        };
+        report(&[], change).expect(0, &["Sync raises the peak", advice, "4.0 KiB"]);
+    }
 }
 
 #[test]

@@ -51,6 +51,8 @@ impl Host {
 pub fn evaluate(ruby: &Path, collector: Option<&str>, script: &str) -> Result<Output> {
     let mut command = Command::new(ruby);
     command.args(["--disable=gems,rubyopt", "-e", script]).stdin(Stdio::null());
+    // Its collections do not belong in the application's log, so it gets that setting as an argument.
+    command.env_remove("TALLY_LOG").arg("--").args(std::env::var_os("TALLY_LOG"));
     select_collector(&mut command, collector);
     command.output().with_context(|| format!("cannot run {}; name a Ruby with --ruby", ruby.display()))
 }

@@ -109,7 +109,7 @@ fn examine_library(host: &Host, path: &Path, findings: &mut Findings<impl Write>
     } else if shipped.is_some_and(|shipped| shipped.contents != installed.contents) {
         findings.problem(&stale("but not the build that came with this command"), INSTALL)?;
     } else {
-        findings.good(&format!("{} is {installed}.", path.display()))?;
+        findings.good(&format!("{} is tally {VERSION}, and suits this Ruby.", path.display()))?;
     }
     Ok(installed.suits(host) && installed.version == VERSION)
 }
@@ -174,7 +174,7 @@ fn examine_limit(setting: &str, limit: u64, rss: u64, findings: &mut Findings<im
 
 fn examine_scanning(host: &Host, scanning: &str, safe: bool, findings: &mut Findings<impl Write>) -> io::Result<()> {
     match scanning {
-        "all" => findings.good("tally scans objects inline."),
+        "all" => findings.good("tally knows how this Ruby lays out its objects, and reads them at full speed."),
         "partial" => findings.note(&format!(
             "tally was not verified on Ruby {}, so it scans idle fibers and large weak maps as the default collector does.",
             host.version

@@ -1,10 +1,16 @@
 # frozen_string_literal: true
 
 # Prints the collector that this Ruby runs and, under tally, what `tally doctor` asks of it, separated by NULs.
-config = GC.config
-answer = [config[:implementation]]
+# The argument is TALLY_LOG, which tally reads but must not write to.
+answer = [GC.config[:implementation]]
 if defined?(GC::Tally)
-  # This process's collections do not belong in the application's log.
+  GC.disable
+  begin
+    GC.config(tally_log: ARGV.first)
+  rescue ArgumentError => e
+    warn "tally: TALLY_LOG: #{e.message}"
+  end
+  config = GC.config
   GC.config(tally_log: nil)
   status = "/proc/self/status"
   rss = File.readable?(status) ? File.binread(status)[/^VmRSS:\s*(\d+) kB/, 1].to_i * 1024 : 0

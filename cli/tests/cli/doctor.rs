@@ -82,7 +82,7 @@ fn a_stale_library_is_named() {
     sandbox.library(INSTALLED, "0.0.1", RUBY);
     doctor(&sandbox, "tally").expect(1, &["stale", "is tally 0.0.1", "Run `tally install`", "does not run tally"]);
     sandbox.library(INSTALLED, VERSION, "3.4.1");
-    doctor(&sandbox, "tally").expect(0, &["for Ruby 3.4.1", "Ruby runs tally"]);
+    doctor(&sandbox, "tally").expect(0, &["suits this Ruby", "Ruby runs tally"]);
     sandbox.library(INSTALLED, VERSION, "4.0.5");
     doctor(&sandbox, "tally")
         .expect(1, &["for Ruby 4.0.5, but this is Ruby 3.4.999", "pristine", "does not run tally"]);

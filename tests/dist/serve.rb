@@ -5,8 +5,8 @@
 require "json"
 require "net/http"
 
-command = [RbConfig.ruby, "-r#{__dir__}/../../bench/libraries", "-rpuma/cli", "-e", "Puma::CLI.new(ARGV).run", "--",
-           "--bind", "tcp://127.0.0.1:0", "#{__dir__}/../tools/app/config.ru"]
+app = "#{__dir__}/../tools/app"
+command = [RbConfig.ruby, "#{app}/run_puma.rb", "--bind", "tcp://127.0.0.1:0", "#{app}/config.ru"]
 server = IO.popen({ "RAILS_ENV" => "production", "TALLY_LOG" => "gc.log" }, command)
 begin
   listening = server.each_line.find { |line| line.include?("Listening on") } or abort "Puma did not start"

@@ -26,8 +26,7 @@ class InspectTest < TallyTest
   def possessions(pid) = %w[fd task].map { |kind| Dir.children("/proc/#{pid}/#{kind}").sort }
 
   scenario "a leak in Puma is named with its line and its holder", env: { NIO4R_PURE: "true" } do
-    command = ["-r#{TOP}/bench/libraries", "-rpuma/cli", "-e", "Puma::CLI.new(ARGV).run", "--"]
-    puma = IO.popen([RbConfig.ruby, *command, "-q", "-b", "tcp://127.0.0.1:0", "#{__dir__}/leaky.ru"])
+    puma = IO.popen([RbConfig.ruby, PUMA, "-q", "-b", "tcp://127.0.0.1:0", "#{__dir__}/leaky.ru"])
     address = puma.each_line.lazy.filter_map { |line| line[%r{Listening on (http://\S+)}, 1] }.first
     spawn("wrk", "-t1", "-c1", "-d100s", address, out: File::NULL)
     report, errors, status = inspect_process(puma.pid, "--profile", "4s")

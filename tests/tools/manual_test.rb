@@ -12,7 +12,7 @@ class ManualTest < TallyTest
   SHORTER = { "--profile 5m" => "--profile 4s", "INTERVAL=1min" => "INTERVAL=500ms",
               "--since 10m" => "--since 1ms" }.freeze
   # Debian's servers are not installed as gems, so these stand in for their executables.
-  SERVERS = { "puma" => "require 'puma/cli'; Puma::CLI.new(ARGV).run",
+  SERVERS = { "puma" => "load #{PUMA.dump}",
               "sidekiq" => "require 'sidekiq/cli'; Sidekiq::CLI.instance.tap(&:parse).run" }.freeze
 
   PAGES.each do |name|
@@ -90,7 +90,10 @@ class ManualTest < TallyTest
     in "server"
       start("puma", "RUBY_GC_LIBRARY=tally TALLY_LOG=log/gc.log puma")
       @server.wait_until { File.readlines("log/gc.log").size >= 20 }
-    in "profiles" then @server.wait_until { Dir["profiles/heap-#{ENV.fetch('PID')}-*"].size >= 8 }
+    in "profiles"
+      # At the manual's own interval, none would have been written while Rails was booting.
+      FileUtils.rm_f(Dir["profiles/heap-*.pb.gz"])
+      @server.wait_until { Dir["profiles/heap-#{ENV.fetch('PID')}-*"].size >= 8 }
     in "canary"
       start("puma")
       File.write("canary.log", stop)

@@ -40,8 +40,7 @@ class PumaTest < TallyTest
   end
 
   def start_puma
-    command = ["-r#{TOP}/bench/libraries", "-I#{TOP}/lib", "-rpuma/cli", "-e", "Puma::CLI.new(ARGV).run"]
-    pid = spawn(RbConfig.ruby, *command, "--", "-C", "#{__dir__}/puma_config.rb", %i[out err] => "puma.log")
+    pid = spawn(RbConfig.ruby, "-I#{TOP}/lib", PUMA, "-C", "#{__dir__}/puma_config.rb", %i[out err] => "puma.log")
     @puma = Process.detach(pid)
   end
 

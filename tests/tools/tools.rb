@@ -5,6 +5,7 @@ require_relative "../ruby/support/tally_test"
 # Loads the libraries that tests/tools/fetch has cached.
 module Tools
   TOP = File.expand_path("../..", __dir__)
+  PUMA = "#{__dir__}/app/run_puma.rb".freeze
 
   def use(*features)
     require "rubygems"

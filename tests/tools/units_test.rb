@@ -87,8 +87,7 @@ class ServerUnitsTest < TallyTest
   # One connection is kept open for all requests.
   def start_puma(*arguments)
     use "json", "net/http"
-    start("require 'puma/cli'; Puma::CLI.new(ARGV).run", "--bind", "tcp://127.0.0.1:0", "--threads", "3", *arguments,
-          "#{__dir__}/app/config.ru")
+    start("load #{PUMA.dump}", "--bind", "tcp://127.0.0.1:0", "--threads", "3", *arguments, "#{__dir__}/app/config.ru")
     wait_until { output.include?("Use Ctrl-C") }
     @http = Net::HTTP.start("127.0.0.1", output[%r{Listening on http://127\.0\.0\.1:(\d+)}, 1], nil)
   end

@@ -53,8 +53,8 @@ double the budget:
   tests: "bounds::promise"
 let a dead parent's young children shade it:
   file: src/collector/marking.rs
-  from: "if start.is_thorough &&"
-  to: "if false &&"
+  from: "if start.is_thorough {"
+  to: "if false {"
   tests: "held::"
 let a dead remembered parent shade its children:
   file: src/trace/minor.rs

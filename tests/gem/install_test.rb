@@ -71,7 +71,7 @@ class InstallTest < TallyTest
     assert_match(/Huge pages .*in effect.*^ok .*Gemfile loads tally-gc/m, sh(doctor))
     assert_match(/^ +curl .*--with-modular-gc=/, sh("tally doctor --ruby /usr/bin/ruby", status: 1))
     assert_includes sh("TALLY_MEMORY_LIMIT=512M #{doctor}"), "512.0 MiB of RSS for each process"
-    assert_match(%r{can be written to /.*/unused.log}, sh("TALLY_LOG=unused.log #{doctor} && test ! -e unused.log"))
+    assert_match(/can be written to unused.log/, sh("TALLY_LOG=unused.log #{doctor} && test ! -e unused.log"))
     assert_match(/PROBLEM .*TALLY_LOG.*stdout/, sh("TALLY_LOG=stdout #{doctor}", status: 1))
     assert_match(/PROBLEM .*TALLY_PAUSE_TARGET.*soon/, sh("TALLY_PAUSE_TARGET=soon #{doctor}", status: 1))
     sh <<~SH

@@ -30,7 +30,7 @@ fn median(values: impl Iterator<Item = f64>) -> f64 {
     Data::new(values.collect::<Vec<_>>()).median()
 }
 
-pub fn seconds(from: &Point, to: &Point) -> f64 {
+fn seconds(from: &Point, to: &Point) -> f64 {
     (to.uptime_ns - from.uptime_ns) as f64 / 1e9
 }
 
